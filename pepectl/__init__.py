@@ -1,0 +1,1 @@
+"""The Pepewatch command line, and the Python client in `pepectl.client`."""

@@ -1,0 +1,96 @@
+"""Where the configuration, state and socket are. Both commands ask here, so they agree."""
+
+import os
+
+from xdg import BaseDirectory
+
+UNIT_NAME = "pepewatchd.service"
+
+
+def config_file() -> str:
+    if override := _override("PEPEWATCH_CONFIG"):
+        return override
+    return os.path.join(_config_home(), "pepewatch", "config.toml")
+
+
+def state_directory() -> str:
+    if override := _override("PEPEWATCH_STATE_DIR"):
+        return override
+    if _is_root():
+        return "/var/lib/pepewatch"
+    return os.path.join(_own(BaseDirectory.xdg_state_home, ".local/state"), "pepewatch")
+
+
+def sockets() -> list[str]:
+    """Return the paths that the daemon listens on and a client tries, the usual one first.
+
+    A runtime directory ends with its login and is unknown to cron, so a user's daemon also
+    listens beside its state.
+    """
+    if override := _override("PEPEWATCH_SOCKET"):
+        return [override]
+    if _is_root():
+        return ["/run/pepewatch/socket"]
+    lasting = os.path.join(state_directory(), "socket")
+    for runtime in (os.environ.get("XDG_RUNTIME_DIR", ""), f"/run/user/{os.geteuid()}"):
+        if os.path.isabs(runtime) and _owner(runtime) == os.geteuid():
+            return [os.path.join(runtime, "pepewatch", "socket"), lasting]
+    return [lasting]
+
+
+def log_file() -> str:
+    """Return the log of a daemon that `pepectl` started."""
+    return os.path.join(state_directory(), "daemon.log")
+
+
+def unit_directory() -> str:
+    """Return the directory that `pepectl service install` puts units in."""
+    return os.path.join(_config_home(), "systemd", "system" if _is_root() else "user")
+
+
+def unit_installed() -> bool:
+    """Say whether systemd is in charge of the daemon at these paths."""
+    if _override("PEPEWATCH_SOCKET"):
+        return False
+    scope = "system" if _is_root() else "user"
+    shared = (f"{prefix}/systemd/{scope}" for prefix in ("/etc", "/usr/local/lib", "/usr/lib"))
+    return any(
+        os.path.exists(os.path.join(directory, UNIT_NAME))
+        for directory in (unit_directory(), *shared)
+    )
+
+
+def _config_home() -> str:
+    return "/etc" if _is_root() else _own(BaseDirectory.xdg_config_home, ".config")
+
+
+def _is_root() -> bool:
+    return os.geteuid() == 0
+
+
+def _override(variable: str) -> str | None:
+    value = os.environ.get(variable)
+    return os.path.abspath(os.path.expanduser(value)) if value else None
+
+
+def _owner(path: str) -> int | None:
+    try:
+        return os.stat(path).st_uid
+    except OSError:
+        return None
+
+
+def _own(directory: str, below_home: str) -> str:
+    """Return `directory`, unless `su` or `sudo -u` left it pointing into someone else's home."""
+    if os.path.isabs(directory):
+        existing = directory
+        while not os.path.exists(existing):
+            existing = os.path.dirname(existing)
+        if _owner(existing) == os.geteuid() or os.access(existing, os.W_OK):
+            return directory
+    import pwd
+
+    try:
+        return os.path.join(pwd.getpwuid(os.geteuid()).pw_dir, below_home)
+    except KeyError:
+        return directory

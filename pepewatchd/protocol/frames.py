@@ -1,0 +1,52 @@
+"""Socket frames: a four-byte big-endian length, then one msgpack map."""
+
+from typing import Any
+
+import msgpack
+
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.limits import FRAME_BYTES, check_size
+
+VERSION = 1
+LENGTH_BYTES = 4
+
+Message = dict[str, Any]
+
+
+def pack(value: object) -> bytes:
+    # File names and commands need not be UTF-8; Python carries their bytes as lone surrogates.
+    packed: bytes = msgpack.packb(value, unicode_errors="surrogatepass")
+    return packed
+
+
+def unpack(data: bytes) -> Any:
+    """Raise ValueError for anything but exactly one msgpack value."""
+    try:
+        return msgpack.unpackb(data, unicode_errors="surrogatepass")
+    except (TypeError, OverflowError, msgpack.UnpackException) as error:
+        raise ValueError(str(error)) from error
+
+
+def encode(message: Message) -> bytes:
+    try:
+        body = pack(message)
+    except OverflowError:
+        raise Refusal("invalid", "A number is too large. Use a smaller one.") from None
+    check_size("The frame", len(body), FRAME_BYTES)
+    return len(body).to_bytes(LENGTH_BYTES) + body
+
+
+def body_length(prefix: bytes) -> int:
+    length = int.from_bytes(prefix)
+    check_size("The frame", length, FRAME_BYTES)
+    return length
+
+
+def decode(body: bytes) -> Message:
+    try:
+        message = unpack(body)
+    except ValueError:
+        message = None
+    if not isinstance(message, dict):
+        raise Refusal("bad_frame", "A frame must hold one msgpack map. See pepewatch-protocol(7).")
+    return message

@@ -1,0 +1,23 @@
+"""Sizes that nothing may exceed."""
+
+from pepewatchd.protocol.errors import Refusal
+
+KIB = 1024
+MIB = 1024 * KIB
+
+DESCRIPTION_CHARACTERS = 200
+TEXT_BYTES = 64 * KIB  # A command, question, prompt or message.
+ENVIRONMENT_BYTES = MIB
+FRAME_BYTES = 4 * MIB
+CONFIG_BYTES = MIB
+CLIENTS = 1024
+REQUESTS_PER_CLIENT = 2048
+TARGETS_PER_WATCH = 32
+OUTPUT_KEPT_BYTES = 4 * KIB
+OUTPUT_FOR_MODEL_BYTES = 16 * KIB
+
+
+def check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        named = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // KIB} KiB"
+        raise Refusal("too_large", f"{what} is {size:,} bytes; the limit is {named}. Shorten it.")

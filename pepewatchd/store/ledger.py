@@ -1,0 +1,177 @@
+"""The state as the event loop sees it: decide now, confirm after the fsync."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.store.errors import DiskFull
+from pepewatchd.store.journal import Journal
+from pepewatchd.watches.events import Checked, Event
+from pepewatchd.watches.state import State
+
+# Under 30 s, which is the promise, to leave time for the fsync.
+NOTES_WAIT_SECONDS = 29
+FULL_DISK_RETRY_SECONDS = 2
+
+Decision = Callable[[State], list[Event]]
+Listener = Callable[[list[Event]], None]
+Offload = Callable[[Callable[[], None]], Awaitable[None]]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Commit:
+    decide: Decision
+    essential: bool
+    saved: asyncio.Future[list[Event]]
+    events: list[Event] = field(default_factory=list)
+    riders: list[Checked] = field(default_factory=list)
+
+
+class Ledger:
+    """`head` includes commits that still wait for their fsync; `durable` does not.
+
+    Decisions are made against `head`. Whatever is shown or sent comes from `durable`.
+    """
+
+    def __init__(self, journal: Journal, state: State, offload: Offload) -> None:
+        self.journal = journal
+        self.durable = state
+        self.head = state.copy()
+        # Done, with the reason, when nothing more can be saved and the process must exit.
+        self.broken: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self._offload = offload
+        self._listeners: list[Listener] = []
+        self._queue: list[_Commit] = []
+        self._notes: dict[str, Checked] = {}
+        self._notes_timer: asyncio.TimerHandle | None = None
+        self._writer: asyncio.Task[None] | None = None
+        self._closed = False
+
+    def subscribe(self, listener: Listener) -> None:
+        """Hear of each commit's events once they are on disk and in `durable`."""
+        self._listeners.append(listener)
+
+    def commit(self, decide: Decision, *, essential: bool = False) -> asyncio.Future[list[Event]]:
+        """Decide at once, and finish with the events when they are on disk.
+
+        `decide` may raise a Refusal, and must have no side effects that it minds repeating: when
+        a full disk undoes commits ahead of it, it is asked again. Only an essential commit may
+        use the reserve. Cancelling the future does not take the commit back.
+        """
+        commit = _Commit(decide, essential, asyncio.get_running_loop().create_future())
+        if not self._closed and not self.broken.done():
+            self._enqueue(commit, with_riders=True)
+        return commit.saved
+
+    async def insist(self, decide: Decision) -> list[Event]:
+        """Commit something essential, waiting for room if even the reserve is full."""
+        while True:
+            try:
+                return await self.commit(decide, essential=True)
+            except Refusal as refusal:
+                if refusal.code != "disk_full":
+                    raise
+            await asyncio.sleep(FULL_DISK_RETRY_SECONDS)
+
+    def note(self, checked: Checked) -> None:
+        """Record a check that decided nothing. It rides with the next commit."""
+        self.head.apply(checked)
+        self._notes[checked.key] = checked
+        self._plan_notes()
+
+    async def close(self) -> None:
+        self._save_notes()
+        self._closed = True
+        if self._writer:
+            await self._writer
+        if self._notes_timer:
+            self._notes_timer.cancel()
+        if not self.broken.done():
+            await self._offload(self.journal.close)
+
+    def _plan_notes(self) -> None:
+        if self._notes_timer is None:
+            loop = asyncio.get_running_loop()
+            self._notes_timer = loop.call_later(NOTES_WAIT_SECONDS, self._save_notes)
+
+    def _save_notes(self) -> None:
+        if self._notes:
+            self.commit(lambda _: [], essential=True).cancel()
+
+    def _enqueue(self, commit: _Commit, *, with_riders: bool) -> None:
+        commit.events, commit.riders = commit.decide(self.head), []
+        if with_riders and self._notes:
+            commit.riders, self._notes = list(self._notes.values()), {}
+            if self._notes_timer:
+                self._notes_timer.cancel()
+                self._notes_timer = None
+        for event in commit.events:
+            self.head.apply(event)
+        self._queue.append(commit)
+        if self._writer is None:
+            self._writer = asyncio.create_task(self._write())
+
+    async def _write(self) -> None:
+        try:
+            while self._queue:
+                batch, self._queue = self._queue, []
+                await self._save(batch)
+                if self.journal.wants_compaction:
+                    # Only this task changes `durable`, so it holds still for the other thread.
+                    with suppress(DiskFull):
+                        await self._offload(partial(self.journal.compact, self.durable))
+        except Exception as error:
+            self.broken.set_result(error)
+        finally:
+            self._writer = None
+
+    async def _save(self, batch: list[_Commit]) -> None:
+        events = [event for commit in batch for event in (*commit.riders, *commit.events)]
+        essential = all(commit.essential and not commit.riders for commit in batch)
+        if events:
+            try:
+                await self._offload(partial(self.journal.append, events, essential=essential))
+            except DiskFull as error:
+                self._undo(batch, error, reserve_full=essential)
+                return
+        for event in events:
+            self.durable.apply(event)
+        for listener in self._listeners:
+            try:
+                listener(events)
+            except Exception:
+                log.exception("A listener failed on a commit.")
+        for commit in batch:
+            if not commit.saved.done():
+                commit.saved.set_result(commit.events)
+
+    def _undo(self, batch: list[_Commit], error: DiskFull, *, reserve_full: bool) -> None:
+        """Go back to what is on disk, refuse what cannot be saved, and decide the rest again."""
+        later, self._queue = self._queue, []
+        riders = {rider.key: rider for commit in batch + later for rider in commit.riders}
+        notes, self._notes = riders | self._notes, {}
+        self.head = self.durable.copy()
+        for checked in notes.values():
+            self.note(checked)
+        refusal = Refusal("disk_full", f"{error} Nothing was saved. Free some space and try again.")
+        for commit, refused in [(each, reserve_full) for each in batch] + [
+            (each, False) for each in later
+        ]:
+            try:
+                if refused or not commit.essential:
+                    raise refusal
+                self._enqueue(commit, with_riders=False)
+            except Refusal as reason:
+                if not commit.saved.done():
+                    commit.saved.set_exception(reason)
+            else:
+                # Its own count is newer than any note that is still waiting.
+                for event in commit.events:
+                    if isinstance(event, Checked):
+                        self._notes.pop(event.key, None)

@@ -1,0 +1,116 @@
+"""What users may ask of the state. Each function returns the events, or raises a Refusal."""
+
+import unicodedata
+from collections.abc import Iterator
+
+from pepewatchd.protocol.errors import Refusal, did_you_mean
+from pepewatchd.watches import events
+from pepewatchd.watches.model import Spec, Watch
+from pepewatchd.watches.state import State, condition
+
+_MOST_IDS_COMPARED = 1000
+
+
+def watch_id(description: str) -> str:
+    """Return the description in lower case, with `-` for each run of anything but letters."""
+    words: list[str] = [""]
+    for character in unicodedata.normalize("NFC", description.lower()):
+        # Many scripts write vowels as marks, but a variation selector belongs to an emoji.
+        is_mark = unicodedata.category(character) in ("Mn", "Mc")
+        if character.isalnum() or (is_mark and words[-1] and not "\ufe00" <= character <= "\ufe0f"):
+            words[-1] += character
+        elif words[-1]:
+            words.append("")
+    return "-".join(word for word in words if word)
+
+
+def find(state: State, name: str) -> Watch:
+    """Return the watch with this id or description."""
+    wanted = watch_id(name[:1000])
+    if key := state.key_by_id.get(wanted):
+        return state.watches[key]
+    hint = did_you_mean(wanted, list(state.key_by_id)[-_MOST_IDS_COMPARED:])
+    raise Refusal("not_found", f"No watch '{name[:200]}'.{hint or ' See: pepectl watch list'}")
+
+
+def get(state: State, key: str) -> Watch:
+    if watch := state.watches.get(key):
+        return watch
+    raise Refusal("not_found", "That watch has ended and been forgotten.")
+
+
+def same_watch(state: State, spec: Spec) -> Watch | None:
+    """Return the active watch that has both this id and this condition."""
+    holder = state.watches.get(state.key_by_id.get(watch_id(spec.description), ""))
+    if holder and holder.active and condition(holder.spec) == condition(spec):
+        return holder
+    return None
+
+
+def check_room(state: State, spec: Spec, *, max_active: int, allow_duplicate: bool) -> None:
+    """Refuse a watch whose id or condition is taken, or that is one too many."""
+    holder = state.watches.get(state.key_by_id.get(watch_id(spec.description), ""))
+    if holder and holder.active:
+        raise Refusal(
+            "id_taken",
+            f"The watch '{holder.id}' already exists and is {holder.state}. "
+            f"Choose another description, or: pepectl watch cancel {holder.id}",
+        )
+    if not allow_duplicate and (twins := state.same_condition(spec)):
+        raise Refusal(
+            "duplicate",
+            f"The watch '{twins[0].id}' already has this condition. "
+            "Cancel it, or add this one with --allow-duplicate.",
+        )
+    if state.active_count >= max_active:
+        raise Refusal(
+            "too_many_watches",
+            f"The limit of {max_active} active watches is reached. "
+            "Cancel one, or raise max_active under [limits] in the configuration.",
+        )
+
+
+def add(
+    state: State, watch: Watch, environment: bytes, *, max_active: int, allow_duplicate: bool
+) -> list[events.Event]:
+    check_room(state, watch.spec, max_active=max_active, allow_duplicate=allow_duplicate)
+    if watch.environment and watch.environment not in state.environments:
+        return [events.EnvironmentStored(watch.environment, environment), events.Added(watch)]
+    return [events.Added(watch)]
+
+
+def pause(state: State, key: str) -> list[events.Event]:
+    return [events.Paused(key)] if active(state, key, "paused").state == "pending" else []
+
+
+def resume(state: State, key: str) -> list[events.Event]:
+    return [events.Resumed(key)] if active(state, key, "resumed").state == "paused" else []
+
+
+def cancel(state: State, key: str, now: float) -> list[events.Event]:
+    if get(state, key).state == "cancelled":
+        return []
+    active(state, key, "cancelled")
+    return [events.Ended(key, "cancelled", now)]
+
+
+def active(state: State, key: str, participle: str) -> Watch:
+    watch = get(state, key)
+    if not watch.active:
+        ending = {"done": "has already fired", "expired": "has expired"}
+        raise Refusal(
+            "wrong_state",
+            f"The watch '{watch.id}' {ending.get(watch.state, 'was cancelled')}, "
+            f"so it cannot be {participle}. To watch once more, add it again.",
+        )
+    return watch
+
+
+def forgettable(state: State) -> Iterator[Watch]:
+    """Yield the finished watches that have no message held and no command running."""
+    for key in state.finished:
+        watch = state.watches[key]
+        if not state.is_held(key) and not (
+            watch.action and watch.action.state in ("due", "running")
+        ):
+            yield watch

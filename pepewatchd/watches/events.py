@@ -1,0 +1,112 @@
+"""Everything that can happen to the state. Class and field names are part of the file format."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pepewatchd.watches.model import Action, Delivery, Notification, Progress, Watch
+
+
+@dataclass(frozen=True, slots=True)
+class EnvironmentStored:
+    digest: str
+    variables: bytes  # NAME=value entries, each ended by NUL.
+
+
+@dataclass(frozen=True, slots=True)
+class Added:
+    watch: Watch
+
+
+@dataclass(frozen=True, slots=True)
+class Paused:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    key: str
+    progress: Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Fired:
+    key: str
+    notification: Notification
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    key: str
+    state: Literal["expired", "cancelled"]
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class ActionChanged:
+    key: str
+    action: Action
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """A notification that is not a fire: `pepectl notify`, an expiry, a failed `--then`."""
+
+    notification: Notification
+
+
+@dataclass(frozen=True, slots=True)
+class Composed:
+    """The model's call is over. Without a text, the fallback stands."""
+
+    notification_id: str
+    text: str | None = None
+    model_calls: int = 0
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Attempted:
+    notification_id: str
+    delivery: Delivery
+
+
+@dataclass(frozen=True, slots=True)
+class Delivered:
+    notification_id: str
+    target: str
+
+
+@dataclass(frozen=True, slots=True)
+class Redirected:
+    notification_id: str
+    targets: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    notification_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    """Keep a plain value for a part that has no rules here, such as a chat. None forgets it."""
+
+    topic: str
+    name: str
+    value: Any = None
+
+
+WatchEvent = Paused | Resumed | Checked | Fired | Ended | ActionChanged | Forgotten
+OutboxEvent = Composed | Attempted | Delivered | Redirected | Dropped
+Event = EnvironmentStored | Added | Queued | Remembered | WatchEvent | OutboxEvent

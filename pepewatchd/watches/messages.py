@@ -1,0 +1,75 @@
+"""The text of notifications."""
+
+import re
+from datetime import UTC, datetime
+
+from pepewatchd.protocol.durations import format_duration
+from pepewatchd.protocol.limits import TEXT_BYTES
+from pepewatchd.watches.model import Action, Check, Delivery, Notification, Observation, Watch
+
+_PLACEHOLDER = re.compile(r"\{(id|description|output|exit_code|host|elapsed|fired_at)\}")
+
+
+def timestamp(seconds: float) -> str:
+    """Return RFC 3339, in UTC."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def clip(text: str) -> str:
+    """Cut a text that has grown past the limit of a message."""
+    data = text.encode()
+    return text if len(data) <= TEXT_BYTES else data[: TEXT_BYTES - 3].decode(errors="ignore") + "…"
+
+
+def fire(watch: Watch, seen: Observation, now: float, host: str) -> Notification:
+    """A fire's notification has its watch's key for an id: there is only ever one."""
+    spec = watch.spec
+    if seen.failed:
+        text = f"❌ {spec.description}\n{seen.output}".rstrip()
+    elif spec.message is None:
+        text = f"✅ {spec.description}"
+    else:
+        values = {
+            "id": watch.id,
+            "description": spec.description,
+            "output": seen.output,
+            "exit_code": "" if seen.exit_code is None else str(seen.exit_code),
+            "host": host,
+            "elapsed": format_duration(now - watch.created_at),
+            "fired_at": timestamp(now),
+        }
+        text = _PLACEHOLDER.sub(lambda found: values[found[1]], spec.message)
+    if not text.strip():  # Such as "{output}" with no output, which chat services refuse.
+        text = f"✅ {spec.description}"
+    if seen.remark:
+        text += f" ({seen.remark})"
+    composing = spec.compose is not None and not seen.failed
+    return _about(watch, watch.key, text, now, composing=composing)
+
+
+def expiry(watch: Watch, now: float) -> Notification:
+    checks = watch.progress.checks
+    text = f"⌛ {watch.spec.description}: gave up after {checks} check{'s' * (checks != 1)}."
+    return _about(watch, f"{watch.key}-expired", text, now)
+
+
+def errors(watch: Watch, check: Check, count: int) -> Notification:
+    text = (
+        f"⚠️ {watch.spec.description}: the last {count} checks were errors; still watching.\n"
+        f"{check.error}"
+    )
+    return _about(watch, f"{watch.key}-errors", text, check.at)
+
+
+def action_failure(watch: Watch, action: Action, now: float) -> Notification:
+    text = f"⚠️ {watch.spec.description}: the --then command {action.error}.\n{action.output}"
+    return _about(watch, f"{watch.key}-then", text.rstrip(), now)
+
+
+def _about(
+    watch: Watch, notification_id: str, text: str, now: float, *, composing: bool = False
+) -> Notification:
+    deliveries = tuple(Delivery(target) for target in watch.spec.deliver)
+    return Notification(
+        notification_id, clip(text), now, deliveries, watch.key, watch.id, composing
+    )

@@ -1,0 +1,198 @@
+"""The whole state, and what each event does to it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from pepewatchd.watches import events
+from pepewatchd.watches.model import Action, Delivery, Notification, Spec, Watch
+
+
+def condition(spec: Spec) -> Hashable:
+    """Return what two watches share when one is the other's duplicate."""
+    return repr(sorted(spec.trigger.items())), spec.match
+
+
+class State:
+    """Records are immutable, so a copy is cheap. An event that does not fit changes nothing."""
+
+    def __init__(self) -> None:
+        self.watches: dict[str, Watch] = {}
+        self.outbox: dict[str, Notification] = {}
+        self.environments: dict[str, bytes] = {}
+        self.memory: dict[str, dict[str, Any]] = {}
+        # The rest are indexes.
+        self.key_by_id: dict[str, str] = {}
+        self.finished: dict[str, None] = {}  # Keys, in the order they finished.
+        self._keys_by_condition: dict[Hashable, tuple[str, ...]] = {}
+        self._environment_users: Counter[str] = Counter()
+        self._held: Counter[str] = Counter()
+
+    def copy(self) -> "State":
+        twin = State()
+        for name, table in vars(self).items():
+            setattr(twin, name, table.copy())
+        twin.memory = {topic: values.copy() for topic, values in self.memory.items()}
+        return twin
+
+    @property
+    def active_count(self) -> int:
+        return len(self.watches) - len(self.finished)
+
+    def listed(self) -> list[Watch]:
+        """Return the watches, oldest first, but for those whose id has passed to a newer one."""
+        return [self.watches[key] for key in self.key_by_id.values()]
+
+    def same_condition(self, spec: Spec) -> list[Watch]:
+        return [self.watches[key] for key in self._keys_by_condition.get(condition(spec), ())]
+
+    def is_held(self, key: str) -> bool:
+        return key in self._held
+
+    def as_events(self) -> Iterator[events.Event]:
+        """Yield the fewest events that build this state from nothing."""
+        for digest, variables in self.environments.items():
+            yield events.EnvironmentStored(digest, variables)
+        for watch in self.watches.values():
+            yield events.Added(watch)
+        for notification in self.outbox.values():
+            yield events.Queued(notification)
+        for topic, values in self.memory.items():
+            for name, value in values.items():
+                yield events.Remembered(topic, name, value)
+
+    def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.WatchEvent):
+            if watch := self.watches.get(event.key):
+                self._change_watch(watch, event)
+        elif isinstance(event, events.OutboxEvent):
+            if notification := self.outbox.get(event.notification_id):
+                self._change_notification(notification, event)
+        elif isinstance(event, events.Added):
+            self._add(event.watch)
+        elif isinstance(event, events.Queued):
+            self._queue(event.notification)
+        elif isinstance(event, events.EnvironmentStored):
+            self.environments[event.digest] = event.variables
+        else:
+            self._remember(event)
+
+    def _add(self, watch: Watch) -> None:
+        if watch.key in self.watches:
+            return
+        self.watches[watch.key] = watch
+        self.key_by_id.pop(watch.id, None)
+        self.key_by_id[watch.id] = watch.key
+        if watch.environment:
+            self._environment_users[watch.environment] += 1
+        if watch.active:
+            shared = condition(watch.spec)
+            self._keys_by_condition[shared] = (*self._keys_by_condition.get(shared, ()), watch.key)
+        else:
+            self.finished[watch.key] = None
+
+    def _change_watch(self, watch: Watch, event: events.WatchEvent) -> None:
+        match event:
+            case events.Checked() if watch.active:
+                self.watches[watch.key] = replace(watch, progress=event.progress)
+            case events.Paused() if watch.state == "pending":
+                self.watches[watch.key] = replace(watch, state="paused")
+            case events.Resumed() if watch.state == "paused":
+                self.watches[watch.key] = replace(watch, state="pending", run=watch.run + 1)
+            case events.Fired() if watch.active:
+                self._fire(watch, event)
+            case events.Ended() if watch.active:
+                self._finish(replace(watch, state=event.state, ended_at=event.at))
+            case events.ActionChanged() if watch.action:
+                self._put_finished(replace(watch, action=event.action))
+            case events.Forgotten() if not watch.active:
+                self._put_finished(replace(watch, action=None))
+                del self.watches[watch.key], self.finished[watch.key]
+                if self.key_by_id.get(watch.id) == watch.key:
+                    del self.key_by_id[watch.id]
+
+    def _fire(self, watch: Watch, event: events.Fired) -> None:
+        action = Action("skipped" if event.failed else "due") if watch.spec.then else None
+        self._finish(
+            replace(
+                watch,
+                state="done",
+                ended_at=event.notification.fired_at,
+                failed=event.failed,
+                text=event.notification.text,
+                action=action,
+            )
+        )
+        self._queue(event.notification)
+
+    def _finish(self, watch: Watch) -> None:
+        shared = condition(watch.spec)
+        if others := tuple(key for key in self._keys_by_condition.pop(shared) if key != watch.key):
+            self._keys_by_condition[shared] = others
+        self.finished[watch.key] = None
+        self._put_finished(watch)
+
+    def _put_finished(self, watch: Watch) -> None:
+        """An environment may hold secrets, so it goes as soon as nothing more will run in it."""
+        if watch.environment and not (watch.action and watch.action.state == "due"):
+            if _release(self._environment_users, watch.environment):
+                self.environments.pop(watch.environment, None)
+            watch = replace(watch, environment=None)
+        self.watches[watch.key] = watch
+
+    def _queue(self, notification: Notification) -> None:
+        if notification.id not in self.outbox:
+            self.outbox[notification.id] = notification
+            if notification.watch_key:
+                self._held[notification.watch_key] += 1
+
+    def _change_notification(self, notification: Notification, event: events.OutboxEvent) -> None:
+        deliveries = notification.deliveries
+        match event:
+            case events.Composed() if notification.composing:
+                notification = self._compose(notification, event)
+            case events.Attempted(delivery=new):
+                deliveries = tuple(new if old.target == new.target else old for old in deliveries)
+            case events.Delivered():
+                deliveries = tuple(each for each in deliveries if each.target != event.target)
+            case events.Redirected():
+                deliveries = tuple(
+                    notification.delivery(target) or Delivery(target) for target in event.targets
+                )
+            case events.Dropped():
+                deliveries = ()
+        if deliveries:
+            self.outbox[notification.id] = replace(notification, deliveries=deliveries)
+        else:
+            del self.outbox[notification.id]
+            if notification.watch_key:
+                _release(self._held, notification.watch_key)
+
+    def _compose(self, notification: Notification, event: events.Composed) -> Notification:
+        text = event.text or notification.text
+        if watch := self.watches.get(notification.watch_key or ""):
+            progress = replace(
+                watch.progress,
+                model_calls=watch.progress.model_calls + event.model_calls,
+                tokens=watch.progress.tokens + event.tokens,
+            )
+            self.watches[watch.key] = replace(watch, text=text, progress=progress)
+        return replace(notification, text=text, composing=False)
+
+    def _remember(self, event: events.Remembered) -> None:
+        values = self.memory.setdefault(event.topic, {})
+        values.pop(event.name, None)  # So that a topic lists its least recently changed first.
+        if event.value is not None:
+            values[event.name] = event.value
+        if not values:
+            del self.memory[event.topic]
+
+
+def _release(users: Counter[str], name: str) -> bool:
+    """Count one user less, and say whether it was the last."""
+    users[name] -= 1
+    if users[name] > 0:
+        return False
+    del users[name]
+    return True
