@@ -57,6 +57,9 @@ class Ledger:
         """Hear of each commit's events once they are on disk and in `durable`."""
         self._listeners.append(listener)
 
+    def unsubscribe(self, listener: Listener) -> None:
+        self._listeners.remove(listener)
+
     def commit(self, decide: Decision, *, essential: bool = False) -> asyncio.Future[list[Event]]:
         """Decide at once, and finish with the events when they are on disk.
 
@@ -142,7 +145,7 @@ class Ledger:
                 return
         for event in events:
             self.durable.apply(event)
-        for listener in self._listeners:
+        for listener in list(self._listeners):
             try:
                 listener(events)
             except Exception:

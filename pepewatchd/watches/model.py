@@ -95,6 +95,7 @@ class Watch:
     ended_at: float | None = None
     failed: bool = False  # Fired by --fail-matches.
     text: str | None = None  # The message that it fired with.
+    dropped: bool = False  # The user gave up on delivering its last message.
     action: Action | None = None
 
     @property

@@ -50,6 +50,13 @@ class State:
     def is_held(self, key: str) -> bool:
         return key in self._held
 
+    def held_for(self, key: str) -> list[Notification]:
+        """Return a watch's undelivered messages. `messages` gives them these ids."""
+        if key not in self._held:
+            return []
+        ids = (f"{key}-errors", key, f"{key}-expired", f"{key}-then")
+        return [self.outbox[each] for each in ids if each in self.outbox]
+
     def as_events(self) -> Iterator[events.Event]:
         """Yield the fewest events that build this state from nothing."""
         for digest, variables in self.environments.items():
@@ -162,12 +169,18 @@ class State:
                 )
             case events.Dropped():
                 deliveries = ()
+                self._mark_dropped(notification)
         if deliveries:
             self.outbox[notification.id] = replace(notification, deliveries=deliveries)
         else:
             del self.outbox[notification.id]
             if notification.watch_key:
                 _release(self._held, notification.watch_key)
+
+    def _mark_dropped(self, notification: Notification) -> None:
+        watch = self.watches.get(notification.watch_key or "")
+        if watch and notification.id in (watch.key, f"{watch.key}-expired"):
+            self.watches[watch.key] = replace(watch, dropped=True)
 
     def _compose(self, notification: Notification, event: events.Composed) -> Notification:
         text = event.text or notification.text

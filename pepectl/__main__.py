@@ -1,0 +1,3 @@
+from pepectl.main import main
+
+main()

@@ -1,0 +1,220 @@
+"""The Python client of the Pepewatch daemon.
+
+    from pepectl.client import Client
+
+    with Client() as client:
+        watch = client.add("backup done", {"kind": "probe", "command": "test -f /srv/done"})
+        print(client.wait(watch)["text"])
+
+Watches, checks and notifications are dictionaries, the same as `pepectl --json` prints.
+A request that the daemon will not carry out raises `Refusal`, whose `code` is stable; a daemon that
+cannot be reached raises `Unreachable`. pepewatch-protocol(7) lists operations and their arguments.
+A client is for one thread at a time.
+"""
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
+
+from pepectl.wire import NotRunning, Unreachable, Wire, connect
+from pepewatchd.protocol import sockets
+from pepewatchd.protocol.errors import Refusal
+
+__all__ = ["Check", "Client", "NotRunning", "Notification", "Refusal", "Unreachable", "Watch"]
+
+Watch = dict[str, Any]
+Check = dict[str, Any]
+Notification = dict[str, Any]
+
+
+class Client:
+    def __init__(self, socket_path: str | None = None, timeout: float = 30) -> None:
+        """Connect to this user's daemon. `timeout` is how long a prompt answer may take."""
+        self._wire = Wire(connect(socket_path, timeout))
+        self._timeout = timeout
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._wire.socket.close()
+
+    def add(self, description: str, trigger: dict[str, Any], **options: Any) -> Watch:
+        """Add a watch, and return it once it is on disk, with `created` and `notices`.
+
+        `options` are the arguments of `watch.add`, such as `interval=30` or `deliver=["log"]`.
+        Directory, environment and umask are this process's unless they are given.
+        """
+        options = self._from_here(options)
+        watch: Watch = self.call("watch.add", description=description, trigger=trigger, **options)
+        return watch
+
+    def dry_run(self, description: str, trigger: dict[str, Any], **options: Any) -> Check:
+        """Run one check of a watch that is not saved."""
+        args = {"description": description, "trigger": trigger, **self._from_here(options)}
+        check: Check = self.run("watch.dry_run", args)
+        return check
+
+    def watches(self, states: Sequence[str] = ()) -> list[Watch]:
+        """Return the watches, oldest first: all, or those in one of `states`."""
+        return self.collect("watch.list", states=list(states))
+
+    def show(self, watch: Watch | str) -> Watch:
+        """Here and below, a text is an id or a description; a dictionary names that very watch."""
+        return self._on("watch.show", watch)
+
+    def pause(self, watch: Watch | str) -> Watch:
+        return self._on("watch.pause", watch)
+
+    def resume(self, watch: Watch | str) -> Watch:
+        return self._on("watch.resume", watch)
+
+    def cancel(self, watch: Watch | str) -> Watch:
+        return self._on("watch.cancel", watch)
+
+    def check(self, watch: Watch | str) -> Check:
+        """Check now, spending no budget. If it is met, a pending watch fires."""
+        check: Check = self.run("watch.check", _naming(watch))
+        return check
+
+    def wait(
+        self,
+        watch: Watch | str,
+        timeout: float | None = None,
+        on_message: Callable[[Notification], None] | None = None,
+    ) -> Watch:
+        """Return the watch once it has ended, or raise TimeoutError.
+
+        `on_message` gets the messages of a watch that this process added with `wait=True`;
+        each is confirmed when it returns.
+        """
+
+        def take(notification: Notification) -> None:
+            if on_message:
+                on_message(notification)
+                self.confirm(notification)
+
+        ended: Watch = self.run("watch.wait", _naming(watch), timeout, take)
+        return ended
+
+    def prune(self) -> int:
+        """Forget the finished watches that hold no message, and return how many."""
+        return int(self.call("watch.prune")["pruned"])
+
+    def notifications(self, target: str = "terminal") -> Iterator[Notification]:
+        """Yield a session's messages for ever. Each comes again until `confirm` is called."""
+        for item in self.stream("session.attach", {"target": target}):
+            if "id" in item:
+                yield item
+
+    def confirm(self, notification: Notification) -> None:
+        """Say that a message has been shown. Returns once that is on disk."""
+        self.call("session.confirm", id=notification["id"], target=notification["target"])
+
+    def notify(self, text: str, deliver: Sequence[str] = (), wait: float = 0) -> Notification:
+        """Queue a message, and wait up to `wait` seconds to see whether it is delivered."""
+        args = {"text": text, "deliver": list(deliver), "wait": wait}
+        notification: Notification = self.run("outbox.notify", args)
+        return notification
+
+    def outbox(self) -> list[Notification]:
+        """Return the messages that some target has not confirmed."""
+        return self.collect("outbox.list")
+
+    def status(self) -> dict[str, Any]:
+        status: dict[str, Any] = self.call("daemon.status")
+        return status
+
+    def call(self, op: str, /, **args: Any) -> Any:
+        """Return the result of any operation that answers promptly."""
+        return self._promptly(op, args, None)
+
+    def collect(self, op: str, /, **args: Any) -> list[Any]:
+        """Return the items of any operation that answers promptly."""
+        items: list[Any] = []
+        self._promptly(op, args, items.append)
+        return items
+
+    def run(
+        self,
+        op: str,
+        args: dict[str, Any],
+        timeout: float | None = None,
+        on_item: Callable[[Any], None] | None = None,
+    ) -> Any:
+        """Return the result of an operation that takes its time, or raise TimeoutError."""
+        items = self.stream(op, args, timeout)
+        try:
+            while True:
+                item = next(items)
+                if on_item:
+                    on_item(item)
+        except StopIteration as end:
+            return end.value
+        finally:
+            items.close()
+
+    def stream(
+        self, op: str, args: dict[str, Any], timeout: float | None = None
+    ) -> Generator[Any, None, Any]:
+        """Yield an operation's items and return its result. Closing early cancels it."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        request_id = self._wire.send(op, args, self._timeout)
+        try:
+            while "item" in (message := self._wire.receive(request_id, deadline)):
+                yield message["item"]
+        finally:
+            self._wire.abandon(request_id)
+        return message.get("ok")
+
+    def _promptly(
+        self, op: str, args: dict[str, Any], on_item: Callable[[Any], None] | None
+    ) -> Any:
+        request_id = self._wire.send(op, args, self._timeout)
+        try:
+            while True:  # The timeout is for each item, so that a listing of any length works.
+                message = self._wire.receive(request_id, time.monotonic() + self._timeout)
+                if "item" not in message:
+                    return message.get("ok")
+                if on_item:
+                    on_item(message["item"])
+        except TimeoutError:
+            raise Unreachable(
+                f"The daemon did not answer within {self._timeout:g} s. Try: pepectl doctor"
+            ) from None
+        finally:
+            self._wire.abandon(request_id)
+
+    def _on(self, op: str, watch: Watch | str) -> Watch:
+        changed: Watch = self.call(op, **_naming(watch))
+        return changed
+
+    def _from_here(self, options: dict[str, Any]) -> dict[str, Any]:
+        if "umask" not in options:
+            options["umask"] = os.umask(0o077)
+            os.umask(options["umask"])
+        if "cwd" not in options:
+            options["cwd"] = working_directory()
+        options.setdefault("environment", dict(os.environ))
+        if sockets.peer(self._wire.socket)[1] not in (0, os.geteuid()):
+            options["environment"] = None  # Root's secrets are not for a user's daemon.
+        return options
+
+
+def working_directory() -> str:
+    """Return the directory as the shell names it, with its symbolic links."""
+    try:
+        named = os.environ.get("PWD", "")
+        if os.path.isabs(named) and os.path.exists(named) and os.path.samefile(named, "."):
+            return named
+        return os.getcwd()
+    except OSError:
+        raise Refusal("invalid", "The current directory is gone. Change to another.") from None
+
+
+def _naming(watch: Watch | str) -> dict[str, Any]:
+    return {"id": watch} if isinstance(watch, str) else {"key": watch["key"]}

@@ -1,0 +1,90 @@
+"""`pepectl status | reload | stop`. None of them starts the daemon."""
+
+import time
+
+import click
+
+from pepectl import output, wording
+from pepectl.client import Client, NotRunning, Refusal, Unreachable
+from pepectl.connecting import how_to_start
+from pepectl.options import json_option
+
+_STOP_SECONDS = 30
+
+
+def _running() -> Client:
+    try:
+        return Client()
+    except NotRunning as error:
+        raise Unreachable(f"{error} {how_to_start()}") from None
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether the daemon runs, and how it is doing.
+
+    Exits 3 if it does not run.
+    """
+    with _running() as client:
+        facts = client.status()
+    if as_json:
+        output.print_json(facts)
+        return
+    counts = ", ".join(f"{count:,} {name}" for name, count in facts["watches"].items() if count)
+    held = [output.counted(facts["held"], "held message"), *map(wording.held, facts["troubles"])]
+    stored = (facts["journal_bytes"] + facts["snapshot_bytes"]) / 1024
+    manager = "under systemd" if facts["under_systemd"] else "not under systemd"
+    output.print_fields(
+        [
+            ("Daemon", f"running, pid {facts['pid']}, version {facts['version']}, {manager}"),
+            ("Since", output.moment(facts["started_at"])),
+            ("Watches", f"{counts or 'none'} (at most {facts['max_active']:,} active)"),
+            ("Outbox", "\n".join(held)),
+            ("State", f"{facts['state_dir']} ({stored:,.0f} KiB)"),
+            ("Disk", "full: new watches are refused" if facts["disk_full"] else None),
+            ("Socket", facts["sockets"][0]),
+            ("Config", facts["config"]),
+            ("Not loaded", facts["config_error"]),
+        ]
+    )
+
+
+@click.command()
+def reload() -> None:
+    """Read the configuration again."""
+    with _running() as client:
+        client.call("daemon.reload")
+    output.notice("Reloaded.")
+
+
+@click.command()
+def stop() -> None:
+    """Stop the daemon. Its watches wait for the next start."""
+    try:
+        client = Client()
+    except NotRunning:
+        output.notice("The daemon is not running.")
+        return
+    stop_daemon(client)
+    output.notice("Stopped. Nothing is checked until the daemon starts again.")
+
+
+def stop_daemon(client: Client) -> None:
+    """Return once the process has ended, and so let go of its lock."""
+    with client:
+        pid = client.call("daemon.stop")["pid"]
+    deadline = time.monotonic() + _STOP_SECONDS
+    while _is_running(pid):
+        if time.monotonic() > deadline:
+            raise Refusal("timeout", f"The daemon (pid {pid}) has not stopped. Is its disk stuck?")
+        time.sleep(0.01)
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            status = file.read().rpartition(b")")[2].split()
+    except OSError:
+        return False
+    return bool(status) and (status[0] != b"Z" or int(status[17]) > 1)

@@ -1,0 +1,118 @@
+"""`pepectl outbox` and `pepectl notify`"""
+
+import sys
+
+import click
+
+from pepectl import exits, output, wording
+from pepectl.client import Notification
+from pepectl.connecting import connect
+from pepectl.options import DURATION, F, deliver_option, json_option, origin
+from pepectl.table import print_table
+from pepewatchd.protocol.limits import TEXT_BYTES
+
+
+def _timeout_option(command: F) -> F:
+    return click.option(
+        "--timeout",
+        type=DURATION,
+        default="10",
+        metavar="D",
+        help="How long to wait for the first attempt's outcome: 10s.",
+    )(command)
+
+
+@click.command(short_help="Send a message now, or try a target.")
+@click.argument("text")
+@deliver_option
+@_timeout_option
+@json_option
+def notify(text: str, deliver: tuple[str, ...], timeout: float, as_json: bool) -> int:
+    """Send TEXT now, through the outbox. With -, read it from stdin.
+
+    A message that cannot be delivered yet is held and retried. The exit status is 1 if a target
+    refused it for a reason that only you can mend.
+
+    \b
+    Examples:
+      pepectl notify 'Does this reach my phone?' --deliver telegram:123456789
+      df -h | pepectl notify - --deliver phone
+    """
+    if text == "-":
+        text = sys.stdin.buffer.read(TEXT_BYTES + 1).decode(errors="replace")
+        text = text if len(text.encode()) > TEXT_BYTES else text.rstrip("\n")
+    args = {"text": text, "deliver": deliver, "origin": origin(), "wait": timeout}
+    with connect() as client:
+        return _report(client.run("outbox.notify", args), as_json)
+
+
+@click.group()
+def outbox() -> None:
+    """See and manage the messages that are not delivered yet.
+
+    ID is a message's id, or the id of its watch.
+
+    \b
+    Examples:
+      pepectl outbox list
+      pepectl outbox retry api-up --deliver terminal
+    """
+
+
+@outbox.command("list")
+@json_option
+def list_held(as_json: bool) -> None:
+    """List the held messages, and why each is held."""
+    with connect() as client:
+        notifications = client.outbox()
+    if as_json:
+        output.print_json(notifications)
+    elif not notifications:
+        output.notice("No messages are held.")
+    else:
+        rows = [
+            [each["id"], each["watch"], output.relative(each["fired_at"]),
+             wording.target(held["target"]), each["text"]]
+            for each in notifications
+            for held in each["held"]
+        ]  # fmt: skip
+        headings = ("ID", "WATCH", "FIRED", "TARGET", "TEXT")
+        print_table(headings, rows, shrink=("TEXT", "TARGET", "WATCH"))
+        reasons = (wording.held(held) for each in notifications for held in each["held"])
+        output.say("\n" + "\n".join(dict.fromkeys(reasons)))
+
+
+@outbox.command()
+@click.argument("name", metavar="ID")
+@deliver_option
+@_timeout_option
+@json_option
+def retry(name: str, deliver: tuple[str, ...], timeout: float, as_json: bool) -> int:
+    """Try a held message again now, or send it elsewhere instead."""
+    with connect() as client:
+        args = {"id": name, "deliver": deliver, "wait": timeout}
+        return _report(client.run("outbox.retry", args), as_json)
+
+
+@outbox.command()
+@click.argument("name", metavar="ID")
+@json_option
+def drop(name: str, as_json: bool) -> None:
+    """Give up on a held message."""
+    with connect() as client:
+        dropped = client.call("outbox.drop", id=name)
+    if as_json:
+        output.print_json(dropped)
+    else:
+        output.notice(f"Dropped {dropped['id']}: {dropped['text']}")
+
+
+def _report(notification: Notification, as_json: bool) -> int:
+    if as_json:
+        output.print_json(notification)
+    elif not notification["held"]:
+        output.notice("Delivered.")
+    for held in notification["held"]:
+        style = "red" if held["lasting"] else "yellow"
+        output.notice(f"Held as {notification['id']} for {wording.held(held)}", style)
+    return exits.FAILED if any(held["lasting"] for held in notification["held"]) else 0

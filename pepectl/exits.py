@@ -1,0 +1,18 @@
+"""Exit statuses. Scripts rely on them; 2 is click's, for a usage error."""
+
+from pepectl import output
+from pepewatchd.protocol.errors import Refusal
+
+FAILED = 1
+UNREACHABLE = 3
+NO_SUCH_WATCH = 4
+NOT_FIRED = 5
+FIRED_BY_FAILURE = 6
+TIMED_OUT = 124
+INTERRUPTED = 130
+
+
+def complain(refusal: Refusal) -> int:
+    """Print a refusal, and return its exit status."""
+    output.notice(f"pepectl: {refusal.message}", "red")
+    return NO_SUCH_WATCH if refusal.code == "not_found" else FAILED

@@ -1,0 +1,86 @@
+"""The `pepectl` command: its subcommands, and how a failure becomes an exit status."""
+
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from pepectl import exits, output
+from pepectl.lazy import LazyGroup
+from pepectl.wire import Unreachable
+from pepewatchd import __version__
+from pepewatchd.protocol.errors import Refusal
+
+COMMANDS = {
+    "watch": "watch:watch",
+    "attach": "attach:attach",
+    "notify": "outbox:notify",
+    "outbox": "outbox:outbox",
+    "chat": "chat:chat",
+    "approvals": "approvals:approvals",
+    "serve": "serve:serve",
+    "status": "daemon:status",
+    "doctor": "doctor:doctor",
+    "reload": "daemon:reload",
+    "stop": "daemon:stop",
+    "journal": "journal:journal",
+    "service": "service:service",
+    "shell-init": "shell_init:shell_init",
+    "telegram": "telegram:telegram",
+}
+
+
+@click.group(
+    cls=LazyGroup, references=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, message="pepectl %(version)s")
+def pepectl() -> None:
+    """Watch a condition, and be told once, the moment it happens.
+
+    \b
+    Examples:
+      pepectl watch add api-up --url https://api.example.com/health --wait
+      pepectl watch add backup --probe 'test -f /srv/done' --deliver terminal
+      pepectl watch list
+      pepectl attach
+
+    The manual is pepectl(1).
+    """
+
+
+def main() -> NoReturn:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by the caller.
+            setattr(sys, name, open(os.devnull))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="backslashreplace")
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return int(pepectl.main(prog_name="pepectl", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        return _usage_error(error)
+    except click.Abort:
+        return exits.INTERRUPTED
+    except Refusal as refusal:
+        return exits.complain(refusal)
+    except Unreachable as error:
+        output.notice(f"pepectl: {error}", "red")
+        return exits.UNREACHABLE
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        output.notice(f"pepectl: {where}{error.strerror or error}", "red")
+        # Python would try the write that failed once more at exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return exits.FAILED
+
+
+def _usage_error(error: click.ClickException) -> int:
+    from io import StringIO
+
+    shown = StringIO()
+    error.show(shown)
+    output.notice(shown.getvalue().rstrip("\n"))  # It may quote what was typed.
+    return error.exit_code

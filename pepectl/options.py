@@ -1,0 +1,72 @@
+"""Options and value types that several commands share."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_COMPLETION_SECONDS = 1
+
+
+class _Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "duration"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        from pepewatchd.protocol.durations import parse_duration
+
+        try:
+            return parse_duration(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()
+COUNT = click.IntRange(1, 2**53)
+
+
+def json_option(command: F) -> F:
+    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+
+
+def deliver_option(command: F) -> F:
+    return click.option(
+        "--deliver",
+        multiple=True,
+        metavar="TARGET",
+        help="log, terminal[:NAME], ws:SESSION, telegram:CHAT[/TOPIC], webhook:URL, or a name "
+        "from [targets]. Repeatable.",
+    )(command)
+
+
+def origin() -> str | None:
+    """Return the target of the shell that shell-init registered, if this runs in one."""
+    session = os.environ.get("PEPEWATCH_SESSION")
+    return f"terminal:{session}" if session else None
+
+
+def watch_ids(*states: str) -> Callable[[Any, Any, str], list["CompletionItem"]]:
+    """Return a completer for the watches in `states`, or all. It never starts the daemon."""
+
+    def complete(_context: Any, _parameter: Any, typed: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        from pepectl.client import Client, Refusal, Unreachable
+
+        try:
+            with Client(timeout=_COMPLETION_SECONDS) as client:
+                found = client.collect("watch.ids")
+        except (Unreachable, Refusal):
+            return []
+        return [
+            CompletionItem(name, help=state)
+            for name, state in found
+            if name.startswith(typed) and (state in states or not states)
+        ]
+
+    return complete

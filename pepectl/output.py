@@ -1,0 +1,83 @@
+"""Data to stdout, notices to stderr, and no control character of anyone else's to either."""
+
+import os
+import sys
+import time
+from typing import Any, TextIO
+
+from pepewatchd.protocol.durations import format_duration
+from pepewatchd.protocol.text import visible
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
+
+
+def has_colour(stream: TextIO) -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and stream.isatty()
+
+
+def paint(text: str, style: str | None, stream: TextIO | None = None) -> str:
+    """`text` must already be visible."""
+    if style is None or not has_colour(stream or sys.stdout):
+        return text
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m"
+
+
+def write(text: str) -> None:
+    """Print lines that are already visible, and return once they have left this process."""
+    sys.stdout.write(text + "\n")
+    sys.stdout.flush()
+
+
+def say(text: str) -> None:
+    write(visible(text, keep_lines=True))
+
+
+def notice(text: str, style: str | None = None) -> None:
+    sys.stderr.write(paint(visible(text, keep_lines=True), style, sys.stderr) + "\n")
+
+
+def print_json(value: Any, *, one_line: bool = False) -> None:
+    import json
+
+    indent = 2 if sys.stdout.isatty() and not one_line else None
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    # JSON leaves DEL, C1 controls and direction marks raw, and a terminal obeys some of them.
+    is_safe = "utf" in sys.stdout.encoding.lower() and text.replace("\n", "").isprintable()
+    write(text if is_safe else json.dumps(value, indent=indent))
+
+
+def print_fields(fields: list[tuple[str, str | None]]) -> None:
+    """Print `Name: value` lines as systemctl does, leaving out those without a value."""
+    present = [(name, value) for name, value in fields if value]
+    width = max(len(name) for name, _ in present)
+    for name, value in present:
+        lines = visible(value, keep_lines=True).replace("\n", "\n" + " " * (width + 2))
+        write(f"{paint(name.rjust(width) + ':', 'dim')} {lines}")
+
+
+def epoch(timestamp: str) -> float:
+    from datetime import datetime
+
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def relative(timestamp: str | None) -> str | None:
+    """Return `in 2m`, `now` or `3h 5m ago`."""
+    if timestamp is None:
+        return None
+    ahead = int(epoch(timestamp) - int(time.time()))
+    if ahead == 0:
+        return "now"
+    return f"in {format_duration(ahead)}" if ahead > 0 else f"{format_duration(-ahead)} ago"
+
+
+def moment(timestamp: str | None) -> str | None:
+    """Return the local time, and how far off it is."""
+    if timestamp is None:
+        return None
+    local = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(epoch(timestamp)))
+    return f"{local} ({relative(timestamp)})"
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -1,0 +1,133 @@
+"""A blocking connection to the daemon's socket: requests out, items and answers back."""
+
+import os
+import socket
+import time
+from collections import deque
+from typing import Any
+
+from pepewatchd import paths
+from pepewatchd.protocol import frames, sockets
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.frames import Message
+
+_BACKLOG_RETRY_SECONDS = 0.02
+
+
+class Unreachable(Exception):
+    """The daemon cannot be reached, or went away. A request that was open may have been done."""
+
+
+class NotRunning(Unreachable):
+    """Nothing listens on the socket."""
+
+    def __init__(self, path: str, *, crashed: bool) -> None:
+        super().__init__(f"The daemon is not running: nothing listens on {path}.")
+        self.crashed = crashed  # It left its socket behind, which a clean stop does not.
+
+
+def connect(socket_path: str | None, timeout: float) -> socket.socket:
+    """Connect to the first socket that answers, and make sure that it is our own daemon's."""
+    candidates = [socket_path] if socket_path else paths.sockets()
+    crashed = False
+    for path in candidates:
+        try:
+            connection = _connect_patiently(path, timeout)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except ConnectionRefusedError:
+            crashed = True
+            continue
+        except OSError as error:
+            raise Unreachable(f"Cannot connect to {path}: {error.strerror or error}.") from None
+        uid = sockets.peer(connection)[1]
+        # Requests carry our environment. Root may talk to a user's daemon by naming its socket.
+        named = socket_path or os.environ.get("PEPEWATCH_SOCKET")
+        if uid not in (0, os.geteuid()) and not (named and os.geteuid() == 0):
+            connection.close()
+            raise Unreachable(
+                f"The daemon on {path} belongs to uid {uid}, so nothing was sent. Use your own."
+            )
+        return connection
+    raise NotRunning(candidates[0], crashed=crashed)
+
+
+def _connect_patiently(path: str, timeout: float) -> socket.socket:
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return sockets.connect(path, timeout)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise OSError("it accepts no connections") from None
+            time.sleep(_BACKLOG_RETRY_SECONDS)
+
+
+class Wire:
+    """Several requests may be open at once; each one's messages wait until they are asked for."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self._buffer = bytearray()
+        self._open: dict[int, deque[Message]] = {}
+        self._last_id = 0
+
+    def send(self, op: str, args: dict[str, Any], timeout: float) -> int:
+        self._last_id += 1
+        self._write({"v": frames.VERSION, "id": self._last_id, "op": op, "args": args}, timeout)
+        self._open[self._last_id] = deque()
+        return self._last_id
+
+    def receive(self, request_id: int, deadline: float | None) -> Message:
+        """Return the next `item` or the `ok`. Raise its Refusal, or TimeoutError."""
+        waiting = self._open[request_id]
+        while not waiting:
+            message = self._read(deadline)
+            if message.get("id") is None:
+                waiting.append(message)  # It is about the whole connection.
+            elif message["id"] in self._open:
+                self._open[message["id"]].append(message)
+        message = waiting.popleft()
+        if "item" not in message:
+            del self._open[request_id]
+        if error := message.get("error"):
+            raise Refusal(error["code"], error["message"])
+        return message
+
+    def abandon(self, request_id: int) -> None:
+        if self._open.pop(request_id, None) is not None and self.socket.fileno() >= 0:
+            self._write({"v": frames.VERSION, "id": request_id, "op": "cancel"}, 1, must=False)
+
+    def _write(self, message: Message, timeout: float, *, must: bool = True) -> None:
+        data = frames.encode(message)
+        try:
+            self.socket.settimeout(timeout)
+            self.socket.sendall(data, socket.MSG_NOSIGNAL)
+        except TimeoutError:
+            if must:
+                raise Unreachable("The daemon does not read its socket. Is it stopped?") from None
+        except OSError:
+            pass  # It hung up. What it said first, if anything, is there to be read.
+
+    def _read(self, deadline: float | None) -> Message:
+        buffer = self._buffer
+        while True:
+            if len(buffer) >= frames.LENGTH_BYTES:
+                end = frames.LENGTH_BYTES + frames.body_length(bytes(buffer[: frames.LENGTH_BYTES]))
+                if len(buffer) >= end:
+                    body = bytes(buffer[frames.LENGTH_BYTES : end])
+                    del buffer[:end]
+                    return frames.decode(body)
+            left = None if deadline is None else min(max(deadline - time.monotonic(), 0.001), 1e6)
+            try:
+                self.socket.settimeout(left)
+                data = self.socket.recv(256 * 1024)
+            except TimeoutError:
+                if deadline is None or time.monotonic() < deadline:
+                    continue
+                raise
+            except OSError:
+                data = b""
+            if not data:
+                raise Unreachable("The daemon went away before it answered.")
+            buffer += data

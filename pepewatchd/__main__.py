@@ -1,0 +1,3 @@
+from pepewatchd.main import main
+
+main(prog_name="pepewatchd")

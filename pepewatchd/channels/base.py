@@ -1,0 +1,67 @@
+"""The interface of a channel."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pepewatchd.protocol.lateness import lateness
+from pepewatchd.resources import Resources
+from pepewatchd.watches.model import Delivery, Notification
+
+
+class DeliveryError(Exception):
+    """The message stays held. `reason` is shown to the user, and says what to do if anything."""
+
+    def __init__(self, reason: str, *, lasting: bool = False, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.lasting = lasting  # Only a person can cure it.
+        self.retry_after = retry_after  # Seconds that the server asked us to wait.
+
+
+class Reroute(Exception):
+    """Whoever was to get the message is gone for good, so it goes to `target`."""
+
+    def __init__(self, target: str) -> None:
+        super().__init__(target)
+        self.target = target
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Parcel:
+    """One notification on its way to one target."""
+
+    notification: Notification
+    delivery: Delivery  # As it stood when this attempt began.
+    address: str  # The target after its `kind:`, with a name from [targets] resolved.
+    # Makes parts_sent and in_doubt durable, for a later attempt to go on from.
+    record: Callable[[int, bool], Awaitable[None]]
+
+    def text_at(self, now: float) -> str:
+        """Return the text for a person, who is told when it fired if that was a while ago."""
+        late = lateness(self.notification.fired_at, now)
+        return f"{self.notification.text}\n({late})" if late else self.notification.text
+
+
+class Channel(ABC):
+    """The daemon has one instance of each. Import a heavy library only in order to send."""
+
+    # Whether a target's next message waits until the one before is confirmed.
+    one_at_a_time: ClassVar[bool] = True
+
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
+
+    @abstractmethod
+    def accept(self, address: str) -> str:
+        """Return the address in its usual form, or raise a Refusal if it is bad or unusable."""
+
+    @classmethod
+    def shown(cls, address: str) -> str:
+        """Return the address without its secrets."""
+        return address
+
+    @abstractmethod
+    async def send(self, parcel: Parcel) -> None:
+        """Return once the other side has confirmed, or raise DeliveryError or Reroute."""

@@ -1,0 +1,46 @@
+"""`log`: the daemon's own log."""
+
+import logging
+
+from pepewatchd import logs
+from pepewatchd.channels.base import Channel, DeliveryError, Parcel
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.lateness import lateness
+from pepewatchd.watches.model import Notification
+
+log = logging.getLogger(__name__)
+
+
+class LogChannel(Channel):
+    one_at_a_time = False  # Lines are written in the order they are handed over.
+
+    def accept(self, address: str) -> str:
+        if address:
+            raise Refusal("invalid", "The target 'log' takes no address. Write just: log")
+        return ""
+
+    async def send(self, parcel: Parcel) -> None:
+        written = logs.receipt()
+        log_notification(parcel.notification, self.resources.clock.now(), written)
+        if not await written:
+            raise DeliveryError("the log cannot be written")
+
+
+def log_notification(
+    notification: Notification, now: float, receipt: logs.Receipt | None = None
+) -> None:
+    if notification.watch_id is None:
+        subject = "Message"
+    elif notification.id == notification.watch_key:
+        subject = f"Watch {notification.watch_id} fired"
+    else:
+        subject = f"Watch {notification.watch_id}"
+    late = lateness(notification.fired_at, now)
+    log.log(
+        logs.NOTICE,
+        "%s: %s%s",
+        subject,
+        notification.text,
+        f" ({late})" if late else "",
+        extra={"watch_id": notification.watch_id, "receipt": receipt},
+    )

@@ -1,0 +1,86 @@
+"""The kinds of channel, and which of them a target names."""
+
+from collections.abc import Iterable
+
+from pepewatchd.channels.base import Channel
+from pepewatchd.config.settings import Config
+from pepewatchd.protocol.credentials import hide_credentials
+from pepewatchd.protocol.errors import Refusal, did_you_mean
+from pepewatchd.protocol.limits import TARGET_BYTES, TARGETS_PER_WATCH, check_size
+from pepewatchd.resources import Resources, load
+
+CHANNELS = {
+    "log": "pepewatchd.channels.log:LogChannel",
+    "terminal": "pepewatchd.channels.terminal:TerminalChannel",
+    "ws": "pepewatchd.channels.websocket:WebSocketChannel",
+    "telegram": "pepewatchd.channels.telegram:TelegramChannel",
+    "webhook": "pepewatchd.channels.webhook:WebhookChannel",
+}
+# For any other URL under [targets]. Such URLs hold secrets, so a watch stores only the name.
+_APPRISE = "pepewatchd.channels.apprise:AppriseChannel"
+
+
+class Channels:
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+
+    def route(self, target: str) -> tuple[Channel, str]:
+        """Return a target's channel and address, or raise a Refusal."""
+        reference, address = _resolve(target, self._resources.config)
+        return self._resources.shared(load(reference)), address
+
+    def accept(self, targets: Iterable[str]) -> tuple[str, ...]:
+        """Return the targets as they are stored, each once, or refuse one that cannot work."""
+        given = list(dict.fromkeys(target.strip() for target in targets))
+        if len(given) > TARGETS_PER_WATCH:
+            raise Refusal("too_large", f"The limit is {TARGETS_PER_WATCH} targets. Name fewer.")
+        accepted = []
+        for target in given:
+            check_size("A target", len(target.encode()), TARGET_BYTES)
+            channel, address = self.route(target)
+            address, kind = channel.accept(address), target.partition(":")[0]
+            accepted.append(f"{kind}:{address}" if address and kind in CHANNELS else kind)
+        return tuple(dict.fromkeys(accepted))
+
+
+def shown(target: str) -> str:
+    """Return a stored target without its secrets."""
+    kind, _, address = target.partition(":")
+    if not address or kind not in CHANNELS:
+        return target
+    return f"{kind}:{load(CHANNELS[kind]).shown(address)}"
+
+
+def check_configured_targets(config: Config) -> None:
+    """Raise a Refusal if the configuration names a target that does not exist."""
+    for name in config.targets:
+        if name in CHANNELS:
+            raise Refusal("invalid", f"'{name}' under [targets] is built in. Use another name.")
+    for target in (*config.targets, *config.defaults.deliver):
+        _resolve(target, config)
+
+
+def _resolve(target: str, config: Config) -> tuple[str, str]:
+    named = config.targets.get(target)
+    kind, _, address = (named or target).partition(":")
+    if kind in CHANNELS:
+        return CHANNELS[kind], address
+    if named and "://" in named:
+        return _APPRISE, named
+    if named:
+        raise Refusal(
+            "invalid",
+            f"'{target}' under [targets] must be an Apprise URL, or a target such as telegram:123.",
+        )
+    if "://" in target:
+        raise Refusal(
+            "invalid",
+            f"A {kind[:20]}:// URL is not a target. Use webhook:URL for a JSON POST, or give an "
+            "Apprise URL a name under [targets] in the configuration.",
+        )
+    hint = did_you_mean(kind, [*CHANNELS, *config.targets])
+    raise Refusal(
+        "not_configured",
+        f"There is no target '{hide_credentials(target)[:80]}'.{hint} Use log, terminal[:NAME], "
+        "ws:SESSION, telegram:CHAT, webhook:URL, or a name under [targets] in the configuration.",
+    )

@@ -1,0 +1,29 @@
+"""`terminal[:NAME]`: `pepectl attach`, `--wait`, a chat, or a registered shell."""
+
+import asyncio
+
+from pepewatchd.channels.sessions import SessionChannel
+from pepewatchd.processes.identity import Identity
+
+EVERY_TERMINAL = "terminal"
+_OWNED_KINDS = ("wait", "shell", "chat")
+
+
+def owned_session(kind: str, owner: Identity) -> str:
+    """Return a session that ends with a process. Its name says which, so nothing is stored."""
+    return f"{kind}.{owner}"
+
+
+def owner_of(session: str) -> Identity | None:
+    kind, _, rest = session.partition(".")
+    return Identity.parse(rest) if kind in _OWNED_KINDS else None
+
+
+class TerminalChannel(SessionChannel):
+    def accept(self, address: str) -> str:
+        return "" if address == "default" else super().accept(address)
+
+    async def abandoned(self, session: str) -> str:
+        owner = owner_of(session)
+        await (owner.ended() if owner else asyncio.Event().wait())
+        return EVERY_TERMINAL

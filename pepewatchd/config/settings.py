@@ -1,0 +1,80 @@
+"""Every configuration key, with its default and its reader. See pepewatch.toml(5)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from pepewatchd.config import values
+
+SECRET_VARIABLES = ("PEPEWATCH_TELEGRAM_TOKEN", "PEPEWATCH_MODEL_API_KEY", "PEPEWATCH_WEB_TOKEN")
+
+
+def _key(default: object, read: Callable[[object], object]) -> Any:
+    return field(default=default, metadata={"read": read})
+
+
+def _secret() -> Any:
+    return field(default=None, repr=False, metadata={"read": values.secret, "secret": True})
+
+
+@dataclass(frozen=True)
+class Defaults:
+    deliver: tuple[str, ...] = _key(("log",), values.targets)
+    notify_expiry: bool = _key(False, values.flag)
+    notify_errors: bool = _key(False, values.flag)
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_active: int = _key(50, values.count)
+    min_probe_interval: float = _key(30, values.interval)
+    min_agent_interval: float = _key(300, values.interval)
+    keep_finished: float = _key(30 * 86400, values.duration)
+    max_finished: int = _key(10_000, values.count)
+
+
+@dataclass(frozen=True)
+class Telegram:
+    token: str | None = _secret()
+    allowed_users: tuple[int, ...] = _key((), values.user_ids)
+    api_url: str = _key("https://api.telegram.org", values.url)
+    proxy: str | None = _key(None, values.proxy)
+    timeout: float = _key(15, values.interval)
+
+
+@dataclass(frozen=True)
+class Model:
+    base_url: str | None = _key(None, values.url)
+    name: str | None = _key(None, values.text)
+    api_key: str | None = _secret()
+    timeout: float = _key(120, values.interval)
+
+
+@dataclass(frozen=True)
+class Agent:
+    tools: tuple[str, ...] = _key(("watch",), values.tools)
+    approval_timeout: float = _key(30 * 60, values.interval)
+    compose_timeout: float = _key(60, values.interval)
+
+
+@dataclass(frozen=True)
+class Web:
+    token: str | None = _secret()
+
+
+@dataclass(frozen=True)
+class Config:
+    defaults: Defaults = field(default_factory=Defaults)
+    limits: Limits = field(default_factory=Limits)
+    telegram: Telegram = field(default_factory=Telegram)
+    model: Model = field(default_factory=Model)
+    agent: Agent = field(default_factory=Agent)
+    web: Web = field(default_factory=Web)
+    targets: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        """Return what must appear in no log, listing or message."""
+        tokens = [self.telegram.token, self.model.api_key, self.web.token]
+        urls = [url for url in self.targets.values() if "://" in url]
+        return [secret for secret in (*urls, *tokens) if secret]

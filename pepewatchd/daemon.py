@@ -1,0 +1,159 @@
+"""The daemon's life: lock, recover, listen, reload, stop."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from pepewatchd import __version__, logs, paths, services, systemd
+from pepewatchd.api.server import CannotListen, Server, listen
+from pepewatchd.channels.registry import check_configured_targets
+from pepewatchd.clock import SystemClock
+from pepewatchd.config import loading
+from pepewatchd.config.loading import BadConfig
+from pepewatchd.config.settings import Config
+from pepewatchd.engine.core import Core
+from pepewatchd.processes.runner import Runner
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import Resources
+from pepewatchd.store.disk import RealDisk, make_directory
+from pepewatchd.store.errors import Unreadable
+from pepewatchd.store.journal import Journal
+from pepewatchd.store.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+
+def read_config(path: str) -> Config:
+    config = loading.load(path)
+    try:
+        check_configured_targets(config)
+    except Refusal as refusal:
+        raise BadConfig(f"{path}: {refusal.message}") from None
+    return config
+
+
+class Daemon:
+    def __init__(self, log_handler: logs.Handler) -> None:
+        self.config_path = paths.config_file()
+        self.state_directory = paths.state_directory()
+        self.socket_paths: list[str] = []
+        self.config_error: str | None = None
+        self._clock = SystemClock()
+        self.started_at = self._clock.now()
+        self._log_handler = log_handler
+        self._own_paths: list[str] = []
+        self._stop = asyncio.Event()
+        self._core: Core | None = None
+
+    async def run(self) -> None:
+        """Return after a clean stop. Raise BadConfig, CannotListen or a StoreError."""
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self.stop)
+        loop.add_signal_handler(signal.SIGHUP, self.reload)
+        config = read_config(self.config_path)
+        disk = self._lock()
+        try:
+            # Before recovery, so that a client that comes meanwhile waits in the backlog.
+            listeners = self._listen()
+            await self._serve(self._recover(disk, config), listeners)
+        finally:
+            for path in self._own_paths:
+                with suppress(OSError):
+                    os.unlink(path)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def reload(self) -> None:
+        if self._core is None:
+            return
+        try:
+            config = read_config(self.config_path)
+        except BadConfig as error:
+            self.config_error = str(error)
+            log.error("%s The old settings stay in force.", error)
+            return
+        self.config_error = None
+        self._core.reload(config)
+        services.start_configured(self._core)
+        log.info("Reloaded %s.", self.config_path)
+
+    def _lock(self) -> RealDisk:
+        try:
+            make_directory(self.state_directory)
+            disk = RealDisk(self.state_directory)
+            disk.lock()
+            status = os.stat(self.state_directory)
+            if status.st_uid != os.geteuid():
+                raise Unreadable(
+                    f"{self.state_directory} belongs to another user, and whoever can write there "
+                    "can run commands. Run the daemon as its owner, or change the owner."
+                )
+            if status.st_mode & 0o077:
+                os.chmod(self.state_directory, 0o700)
+        except OSError as error:
+            raise Unreadable(
+                f"Cannot use the state directory {self.state_directory}: {error.strerror}. "
+                "Mend that, or set PEPEWATCH_STATE_DIR."
+            ) from None
+        return disk
+
+    def _listen(self) -> list[socket.socket]:
+        listeners = systemd.passed_sockets()
+        self.socket_paths = [str(listener.getsockname()) for listener in listeners]
+        wanted = paths.sockets()
+        for path in wanted[1:] if listeners else wanted:
+            if path in self.socket_paths:
+                continue
+            try:
+                listeners.append(listen(path))
+            except CannotListen as error:
+                if not listeners:
+                    raise
+                log.warning("%s", error)
+            else:
+                self._own_paths.append(path)
+        self.socket_paths += self._own_paths
+        return listeners
+
+    def _recover(self, disk: RealDisk, config: Config) -> Core:
+        journal = Journal(disk)
+        state = journal.recover()
+        # A thread of its own: slow name lookups can fill the default pool.
+        writer = ThreadPoolExecutor(1, "journal")
+        ledger = Ledger(journal, state, partial(asyncio.get_running_loop().run_in_executor, writer))
+        directory = os.stat(self.state_directory)
+        runner = Runner(f"{directory.st_dev:x}.{directory.st_ino:x}")
+        if abandoned := runner.kill_abandoned():
+            log.info("Killed what was left of %d probes of the last run.", abandoned)
+        resources = Resources(config, self._clock, runner, socket.gethostname())
+        self._log_handler.hide_secrets = resources.hide_secrets
+        self._core = Core(ledger, resources)
+        return self._core
+
+    async def _serve(self, core: Core, listeners: list[socket.socket]) -> None:
+        server, supervisor = Server(core, self), systemd.Supervisor(core)
+        state = core.ledger.durable
+        log.info(
+            "pepewatchd %s is ready on %s, with %d active watches and %d held messages.",
+            __version__, self.socket_paths[0], state.active_count, len(state.outbox),
+        )  # fmt: skip
+        core.start()
+        services.start(core)
+        for listener in listeners:
+            await server.serve(listener)
+        supervisor.ready()
+        core.ledger.broken.add_done_callback(lambda _: self.stop())
+        await self._stop.wait()
+        supervisor.stopping()
+        await server.close()
+        await core.close()
+        if core.ledger.broken.done():
+            raise core.ledger.broken.result()
+        log.info("Stopped.")

@@ -1,0 +1,91 @@
+"""`--then`: recorded before it runs, so that it runs at most once."""
+
+import logging
+
+from pepewatchd.engine.tasks import Tasks
+from pepewatchd.processes.diagnosis import diagnose
+from pepewatchd.processes.script import Place
+from pepewatchd.resources import Resources
+from pepewatchd.store.ledger import Ledger
+from pepewatchd.triggers.output import Output
+from pepewatchd.watches import events, messages
+from pepewatchd.watches.model import Action, Match, Watch
+from pepewatchd.watches.state import State
+
+_UNKNOWN = Action("unknown", error="was started before the daemon stopped; its outcome is unknown")
+
+log = logging.getLogger(__name__)
+
+
+class Actions:
+    def __init__(self, ledger: Ledger, resources: Resources) -> None:
+        self._ledger = ledger
+        self._resources = resources
+        self._tasks = Tasks()
+
+    def start(self) -> None:
+        self._ledger.subscribe(self._follow)
+        for key in list(self._ledger.durable.finished):
+            watch = self._ledger.durable.watches[key]
+            if watch.action and watch.action.state == "running":
+                self._tasks.start(self._finish(watch, _UNKNOWN))
+            else:
+                self._start_if_due(key)
+
+    async def close(self) -> None:
+        self._ledger.unsubscribe(self._follow)
+        await self._tasks.close()
+
+    def _follow(self, committed: list[events.Event]) -> None:
+        for event in committed:
+            if isinstance(event, events.Fired):
+                self._start_if_due(event.key)
+            elif isinstance(event, events.Composed | events.Dropped):
+                self._start_if_due(event.notification_id)  # A fire's id is its watch's key.
+
+    def _start_if_due(self, key: str) -> None:
+        state = self._ledger.durable
+        watch, notification = state.watches.get(key), state.outbox.get(key)
+        if watch and _is_due(watch) and not (notification and notification.composing):
+            environment = state.environments.get(watch.environment or "", b"")
+            self._tasks.start(self._run(watch, environment))
+
+    async def _run(self, watch: Watch, environment: bytes) -> None:
+        def claim(state: State) -> list[events.Event]:
+            due = _is_due(state.watches[watch.key])
+            return [events.ActionChanged(watch.key, Action("running"))] if due else []
+
+        if not await self._ledger.insist(claim):
+            return
+        spec, last_check = watch.spec, watch.progress.last_check
+        variables = {
+            "PEPEWATCH_ID": watch.id,
+            "PEPEWATCH_MESSAGE": (watch.text or "").replace("\0", ""),
+            "PEPEWATCH_OUTPUT": last_check.output.replace("\0", "") if last_check else "",
+        }
+        place, output = Place(spec.shell, spec.cwd, spec.umask, environment), Output(Match())
+        ending = await self._resources.runner.act(spec.then or "", place, output.feed, variables)
+        output.finish()
+        text = self._resources.hide_secrets(output.text)
+        if ending.status == 0:
+            await self._finish(watch, Action("succeeded", 0, text))
+            return
+        cause = diagnose(ending, text, place) or f"exit {ending.status}"
+        exit_code = ending.status if (ending.status or 0) > 0 else None
+        await self._finish(watch, Action("failed", exit_code, text, f"failed ({cause})"))
+
+    async def _finish(self, watch: Watch, action: Action) -> None:
+        outcome: list[events.Event] = [events.ActionChanged(watch.key, action)]
+        if action.state == "failed":
+            now = self._resources.clock.now()
+            outcome.append(events.Queued(messages.action_failure(watch, action, now)))
+        elif action.state == "unknown":
+            log.warning(
+                "Watch %s: the --then command %s.", watch.id, action.error,
+                extra={"watch_id": watch.id},
+            )  # fmt: skip
+        await self._ledger.insist(lambda _: outcome)
+
+
+def _is_due(watch: Watch) -> bool:
+    return watch.action is not None and watch.action.state == "due"

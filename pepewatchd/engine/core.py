@@ -1,0 +1,99 @@
+"""The engine's parts, put together. Every way in (socket, bot, agent) works on this."""
+
+import logging
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pepewatchd.channels.registry import Channels
+from pepewatchd.config.settings import Config
+from pepewatchd.engine.actions import Actions
+from pepewatchd.engine.changes import Changes
+from pepewatchd.engine.outbox import Outbox
+from pepewatchd.engine.retention import Retention
+from pepewatchd.engine.scheduler import Scheduler
+from pepewatchd.engine.tasks import Tasks
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import Resources
+from pepewatchd.store.ledger import Ledger
+from pepewatchd.watches import commands, events
+from pepewatchd.watches.model import Delivery, Notification
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+def random_key() -> str:
+    return os.urandom(6).hex()
+
+
+class Core:
+    def __init__(
+        self, ledger: Ledger, resources: Resources, new_key: Callable[[], str] = random_key
+    ) -> None:
+        self.ledger = ledger
+        self.resources = resources
+        self.new_key = new_key
+        self.channels = Channels(resources)
+        self.changes = Changes()
+        self.scheduler = Scheduler(ledger, resources)
+        self.outbox = Outbox(ledger, resources, self.channels)
+        self.tasks = Tasks()  # For work that belongs to no part. Cancelled at the stop.
+        self._actions = Actions(ledger, resources)
+        self._retention = Retention(ledger, resources)
+        self._services: dict[object, Any] = {}
+
+    def start(self) -> None:
+        self.scheduler.on_checked = self.changes.touch
+        self.outbox.on_trouble = lambda notification: self.changes.touch(
+            notification.watch_key or notification.id
+        )
+        for part in (self.outbox, self.scheduler, self._actions, self._retention):
+            part.start()
+        self.ledger.subscribe(self.changes.follow)
+
+    def service(self, make: Callable[["Core"], T]) -> T:
+        """Return the one `make(core)`. It may have `reloaded()`, and an `aclose()` to await."""
+        if make not in self._services:
+            self._services[make] = make(self)
+        instance: T = self._services[make]
+        return instance
+
+    def reload(self, config: Config) -> None:
+        self.resources.config = config
+        for part in (self.outbox, self._retention, *self._services.values()):
+            if hasattr(part, "reloaded"):
+                part.reloaded()
+
+    async def close(self) -> None:
+        await self.scheduler.close()
+        for service in reversed(list(self._services.values())):
+            if hasattr(service, "aclose"):
+                try:
+                    await service.aclose()
+                except Exception:
+                    log.exception("Closing %s failed.", type(service).__name__)
+        for part in (self.tasks, self._actions, self._retention, self.outbox, self.resources):
+            await part.close()
+        await self.ledger.close()
+
+    async def pause(self, key: str) -> None:
+        await self.ledger.commit(lambda state: commands.pause(state, key), essential=True)
+
+    async def resume(self, key: str) -> None:
+        await self.ledger.commit(lambda state: commands.resume(state, key), essential=True)
+
+    async def cancel(self, key: str) -> None:
+        now = self.resources.clock.now()
+        await self.ledger.commit(lambda state: commands.cancel(state, key, now), essential=True)
+
+    async def notify(self, text: str, targets: tuple[str, ...]) -> Notification:
+        """Queue a message that belongs to no watch. `targets` are already accepted."""
+        if not text.strip():
+            raise Refusal("invalid", "The message is empty. Is a shell variable unset?")
+        deliveries = tuple(Delivery(target) for target in targets)
+        notification = Notification(self.new_key(), text, self.resources.clock.now(), deliveries)
+        # Essential, since "the disk is full" is just what a script might have to say.
+        await self.ledger.commit(lambda _: [events.Queued(notification)], essential=True)
+        return notification

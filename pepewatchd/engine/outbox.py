@@ -1,0 +1,228 @@
+"""Deliver what is durably held, target by target, until each target confirms."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from pepewatchd.channels.base import DeliveryError, Parcel, Reroute
+from pepewatchd.channels.log import log_notification
+from pepewatchd.channels.registry import Channels, shown
+from pepewatchd.engine.tasks import Tasks
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import Resources
+from pepewatchd.store.ledger import Ledger
+from pepewatchd.watches import events
+from pepewatchd.watches.model import Delivery, Notification
+from pepewatchd.watches.state import State
+
+FIRST_RETRY_SECONDS = 1
+LONGEST_RETRY_SECONDS = 30
+LASTING_RETRY_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    """Why a target's messages are held."""
+
+    reason: str
+    lasting: bool
+    retry_at: float
+
+
+@dataclass(slots=True)
+class _Lane:
+    """A target's held notifications by id, oldest first, with the task that sends each."""
+
+    sends: dict[str, asyncio.Task[None] | None] = field(default_factory=dict)
+    trouble: Trouble | None = None
+    failures: int = 0
+    hurry: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Outbox:
+    def __init__(self, ledger: Ledger, resources: Resources, channels: Channels) -> None:
+        self.on_trouble: Callable[[Notification], None] = lambda notification: None
+        self._ledger = ledger
+        self._resources = resources
+        self._channels = channels
+        self._lanes: dict[str, _Lane] = {}
+        self._targets: dict[str, list[str]] = {}  # Of each notification that is in a lane.
+        self._routes: dict[str, object] = {}
+        self._tasks = Tasks()
+
+    def start(self) -> None:
+        self._ledger.subscribe(self._follow)
+        for notification in list(self._ledger.durable.outbox.values()):
+            self._update(notification.id)
+
+    async def close(self) -> None:
+        self._ledger.unsubscribe(self._follow)
+        await self._tasks.close()
+
+    def trouble(self, target: str) -> Trouble | None:
+        lane = self._lanes.get(target)
+        return lane.trouble if lane else None
+
+    def troubles(self) -> dict[str, Trouble]:
+        return {target: lane.trouble for target, lane in self._lanes.items() if lane.trouble}
+
+    def retry(self, target: str) -> None:
+        if lane := self._lanes.get(target):
+            lane.hurry.set()
+
+    def reloaded(self) -> None:
+        """The new configuration may have cured a fault, or pointed a name somewhere else."""
+        for target, lane in self._lanes.items():
+            route = self._route(target)
+            if route != self._routes[target]:
+                self._routes[target] = route
+                for notification_id, task in lane.sends.items():
+                    if task:
+                        task.cancel()
+                    lane.sends[notification_id] = None
+                for notification_id in list(lane.sends):
+                    self._send_if_next(target, notification_id)
+            elif lane.trouble and lane.trouble.lasting:
+                lane.hurry.set()
+
+    async def confirm(self, notification_id: str, target: str) -> None:
+        """Record that a target has the message. Saying so twice does no harm."""
+
+        def decide(state: State) -> list[events.Event]:
+            held = _delivery(state, notification_id, target)
+            return [events.Delivered(notification_id, target)] if held else []
+
+        await self._ledger.insist(decide)
+
+    def _follow(self, committed: list[events.Event]) -> None:
+        for event in committed:
+            if isinstance(event, events.Fired | events.Queued):
+                self._update(event.notification.id)
+            elif isinstance(event, events.OutboxEvent):
+                self._update(event.notification_id)
+
+    def _update(self, notification_id: str) -> None:
+        notification = self._ledger.durable.outbox.get(notification_id)
+        before, now = self._targets.pop(notification_id, []), []
+        if notification and not notification.composing:
+            now = self._targets[notification_id] = [each.target for each in notification.deliveries]
+            # Also after a restart, for the daemon may have died before it could log the fire.
+            if not before and "log" not in now and notification.watch_id:
+                log_notification(notification, self._resources.clock.now())
+        for target in before:
+            if target not in now:
+                self._leave_lane(target, notification_id)
+        for target in now:
+            if target not in before:
+                if target not in self._lanes:
+                    self._lanes[target], self._routes[target] = _Lane(), self._route(target)
+                self._lanes[target].sends[notification_id] = None
+                self._send_if_next(target, notification_id)
+
+    def _leave_lane(self, target: str, notification_id: str) -> None:
+        lane = self._lanes[target]
+        if task := lane.sends.pop(notification_id):
+            task.cancel()
+        if lane.sends:
+            self._send_if_next(target, next(iter(lane.sends)))
+        else:
+            del self._lanes[target], self._routes[target]
+
+    def _route(self, target: str) -> object:
+        with suppress(Refusal):
+            return self._channels.route(target)
+        return None
+
+    def _send_if_next(self, target: str, notification_id: str) -> None:
+        sends, route = self._lanes[target].sends, self._routes[target]
+        one_at_a_time = not isinstance(route, tuple) or route[0].one_at_a_time
+        if sends[notification_id] or (one_at_a_time and next(iter(sends)) != notification_id):
+            return
+        sends[notification_id] = self._tasks.start(self._deliver(target, notification_id))
+
+    async def _deliver(self, target: str, notification_id: str) -> None:
+        """Cancelled once the durable outbox no longer holds the message for this target."""
+        lane = self._lanes[target]
+        while delivery := _delivery(self._ledger.durable, notification_id, target):
+            notification = self._ledger.durable.outbox[notification_id]
+            lane.hurry.clear()
+            try:
+                await self._send(notification, delivery)
+            except Reroute as reroute:
+                decide = partial(_reroute, notification_id, target, reroute.target)
+                await self._ledger.insist(decide)
+            except DeliveryError as error:
+                await self._wait_out(error, lane, notification, target)
+            else:
+                if lane.trouble:
+                    log.info("%s takes messages again.", shown(target))
+                lane.trouble, lane.failures = None, 0
+                await self.confirm(notification_id, target)
+
+    async def _send(self, notification: Notification, delivery: Delivery) -> None:
+        async def record(parts_sent: int, in_doubt: bool) -> None:
+            attempt = Delivery(delivery.target, parts_sent, in_doubt)
+            await self._ledger.insist(partial(_record, notification.id, attempt))
+
+        try:
+            channel, address = self._channels.route(delivery.target)
+            await channel.send(Parcel(notification, delivery, address, record))
+        except Refusal as refusal:
+            raise DeliveryError(refusal.message, lasting=True) from None
+        except (DeliveryError, Reroute):
+            raise
+        except Exception as error:
+            log.exception("Sending to %s failed.", shown(delivery.target))
+            raise DeliveryError(f"internal error ({type(error).__name__}); see the log") from None
+
+    async def _wait_out(
+        self, error: DeliveryError, lane: _Lane, notification: Notification, target: str
+    ) -> None:
+        lane.failures += 1
+        delay = max(_backoff(lane.failures, error.lasting), error.retry_after)
+        reason = self._resources.hide_secrets(error.reason)
+        before = lane.trouble
+        lane.trouble = Trouble(reason, error.lasting, self._resources.clock.now() + delay)
+        if error.lasting and (before is None or before.reason != reason):
+            log.error(
+                "Cannot deliver to %s: %s. The message is held: %s",
+                shown(target), reason.rstrip("."), notification.text,
+                extra={"watch_id": notification.watch_id},
+            )  # fmt: skip
+        elif before is None:
+            log.warning("Cannot deliver to %s for now: %s.", shown(target), reason.rstrip("."))
+        self.on_trouble(notification)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(delay):
+                await lane.hurry.wait()
+
+
+def _backoff(failures: int, lasting: bool) -> float:
+    if lasting:
+        return LASTING_RETRY_SECONDS
+    ceiling = min(FIRST_RETRY_SECONDS << min(failures - 1, 10), LONGEST_RETRY_SECONDS)
+    return random.uniform(ceiling / 2, ceiling)
+
+
+def _delivery(state: State, notification_id: str, target: str) -> Delivery | None:
+    notification = state.outbox.get(notification_id)
+    return notification.delivery(target) if notification else None
+
+
+def _record(notification_id: str, attempt: Delivery, state: State) -> list[events.Event]:
+    stored = _delivery(state, notification_id, attempt.target)
+    return [] if stored in (None, attempt) else [events.Attempted(notification_id, attempt)]
+
+
+def _reroute(notification_id: str, old: str, new: str, state: State) -> list[events.Event]:
+    if not _delivery(state, notification_id, old):
+        return []
+    deliveries = state.outbox[notification_id].deliveries
+    targets = (new if each.target == old else each.target for each in deliveries)
+    return [events.Redirected(notification_id, tuple(dict.fromkeys(targets)))]

@@ -1,0 +1,85 @@
+"""Forget finished watches once they are old, or too many."""
+
+import asyncio
+from contextlib import suppress
+
+from pepewatchd.engine.tasks import Tasks
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import Resources
+from pepewatchd.store.ledger import Ledger
+from pepewatchd.watches import commands, events
+from pepewatchd.watches.state import State
+
+# Sweeps read every finished watch, so they are batched. Waiters get to see the ending, too.
+_SOONEST_SECONDS = 1
+_FULL_DISK_RETRY_SECONDS = 60
+
+
+class Retention:
+    def __init__(self, ledger: Ledger, resources: Resources) -> None:
+        self._ledger = ledger
+        self._resources = resources
+        self._timer: asyncio.TimerHandle | None = None
+        self._tasks = Tasks()
+
+    def start(self) -> None:
+        self._ledger.subscribe(self._follow)
+        self.reloaded()
+
+    async def close(self) -> None:
+        self._ledger.unsubscribe(self._follow)
+        if self._timer:
+            self._timer.cancel()
+        await self._tasks.close()
+
+    def reloaded(self) -> None:
+        state = self._ledger.durable
+        ends = [watch.ended_at or 0 for watch in commands.forgettable(state)]
+        if ends:
+            self._plan_for(min(ends))
+
+    def _follow(self, committed: list[events.Event]) -> None:
+        watches = self._ledger.durable.watches
+        for event in committed:
+            if isinstance(event, events.Fired | events.Ended | events.ActionChanged):
+                key = event.key
+            elif isinstance(event, events.Delivered | events.Dropped):
+                key = event.notification_id.partition("-")[0]
+            else:
+                continue
+            if (watch := watches.get(key)) and watch.ended_at is not None:
+                self._plan_for(watch.ended_at)
+
+    def _plan_for(self, ended_at: float) -> None:
+        limits = self._resources.config.limits
+        if len(self._ledger.durable.finished) > limits.max_finished:
+            self._plan(0)
+        else:
+            self._plan(ended_at + limits.keep_finished - self._resources.clock.now())
+
+    def _plan(self, delay: float) -> None:
+        loop = asyncio.get_running_loop()
+        when = loop.time() + max(delay, _SOONEST_SECONDS)
+        if self._timer is None or when < self._timer.when():
+            if self._timer:
+                self._timer.cancel()
+            self._timer = loop.call_at(when, lambda: self._tasks.start(self._sweep()))
+
+    async def _sweep(self) -> None:
+        self._timer = None
+        with suppress(Refusal):
+            await self._ledger.commit(self._decide)
+            self.reloaded()
+            return
+        self._plan(_FULL_DISK_RETRY_SECONDS)
+
+    def _decide(self, state: State) -> list[events.Event]:
+        limits = self._resources.config.limits
+        oldest_kept = self._resources.clock.now() - limits.keep_finished
+        surplus = len(state.finished) - limits.max_finished
+        by_age = sorted(commands.forgettable(state), key=lambda watch: watch.ended_at or 0)
+        return [
+            events.Forgotten(watch.key)
+            for index, watch in enumerate(by_age)
+            if index < surplus or (watch.ended_at or 0) <= oldest_kept
+        ]

@@ -1,0 +1,105 @@
+"""Take typed values out of a map that a client sent."""
+
+import os
+from typing import Any
+
+from pepewatchd.protocol.durations import parse_duration
+from pepewatchd.protocol.errors import Refusal, did_you_mean
+from pepewatchd.protocol.limits import TEXT_BYTES, check_size
+from pepewatchd.protocol.text import well_formed
+
+_LARGEST_INTEGER = 2**53  # What JSON readers keep exactly.
+
+
+class Fields:
+    """A missing or null field is None, or the default. Every error is an `invalid` Refusal."""
+
+    def __init__(self, values: object, what: str) -> None:
+        if not isinstance(values, dict):
+            raise Refusal("invalid", f"'{what}' must be a map. See pepewatch-protocol(7).")
+        self._values = values
+        self._what = what
+        self._known: list[str] = []
+
+    def raw(self, name: str) -> Any:
+        self._known.append(name)
+        return self._values.get(name)
+
+    def text(self, name: str, what: str | None = None) -> str | None:
+        """Return text for people. `what` names it in an error."""
+        value = self._typed(name, str, "text")
+        if value is None:
+            return None
+        value = well_formed(value)
+        check_size(what or f"'{name}'", len(value.encode()), TEXT_BYTES)
+        return value
+
+    def os_text(self, name: str, what: str | None = None) -> str | None:
+        """Return a command, path or pattern: any bytes but NUL, and not empty."""
+        value: str | None = self._typed(name, str, "text")
+        if value is None:
+            return None
+        what = what or f"'{name}'"
+        check_size(what, len(os_bytes(value, what)), TEXT_BYTES)
+        if not value:
+            raise Refusal("invalid", f"{what} is empty. Is a shell variable unset?")
+        return value
+
+    def required(self, name: str, what: str | None = None) -> str:
+        """Return `os_text` that must be there."""
+        value = self.os_text(name, what)
+        if value is None:
+            raise Refusal("invalid", f"'{self._what}' needs '{name}'. See pepewatch-protocol(7).")
+        return value
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        value = self._typed(name, bool, "true or false")
+        return default if value is None else bool(value)
+
+    def integer(self, name: str, low: int = 1, high: int = _LARGEST_INTEGER) -> int | None:
+        value: int | None = self._typed(name, int, "a whole number")
+        if value is not None and not low <= value <= high:
+            raise Refusal("invalid", f"'{name}' is {value}; it must be from {low} to {high}.")
+        return value
+
+    def duration(self, name: str) -> float | None:
+        value = self.raw(name)
+        if value is None:
+            return None
+        if not isinstance(value, str | int | float):
+            raise Refusal("invalid", f"'{name}' must be seconds, or text such as '5m'.")
+        try:
+            return parse_duration(value)
+        except ValueError as error:
+            raise Refusal("invalid", f"'{name}': {error}") from None
+
+    def texts(self, name: str) -> list[str]:
+        values = self._typed(name, list, "a list of texts") or []
+        if not all(isinstance(value, str) for value in values):
+            raise Refusal("invalid", f"'{name}' must be a list of texts.")
+        return [well_formed(value) for value in values]
+
+    def finish(self) -> None:
+        """Refuse what nobody asked for: ignoring an option would make the wrong watch."""
+        for name, value in self._values.items():
+            if name not in self._known and value is not None:
+                name = str(name)[:80]
+                hint = did_you_mean(name, self._known) or " Is the daemon older than the client?"
+                raise Refusal("invalid", f"'{self._what}' takes no '{name}'.{hint}")
+
+    def _typed(self, name: str, kind: type, expected: str) -> Any:
+        value = self.raw(name)
+        if value is not None and type(value) is not kind:
+            raise Refusal("invalid", f"'{name}' must be {expected}.")
+        return value
+
+
+def os_bytes(text: str, what: str) -> bytes:
+    """Return the bytes that the kernel would get for `text`."""
+    try:
+        data = os.fsencode(text)
+    except UnicodeEncodeError:
+        data = b"\0"
+    if b"\0" in data:
+        raise Refusal("invalid", f"{what} holds a NUL or a broken character. Take it out.")
+    return data

@@ -1,0 +1,115 @@
+"""The daemon's log: one line per record, written by a thread so that a stall harms nothing."""
+
+import asyncio
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from pepewatchd.protocol.credentials import hide_credentials
+from pepewatchd.protocol.limits import MIB
+from pepewatchd.protocol.text import visible
+
+NOTICE = 25
+_SYSLOG = {
+    logging.DEBUG: (7, "debug"),
+    logging.INFO: (6, "info"),
+    NOTICE: (5, "notice"),
+    logging.WARNING: (4, "warning"),
+    logging.ERROR: (3, "error"),
+    logging.CRITICAL: (2, "critical"),
+}
+_MOST_WAITING_LINES = 1000
+_LOG_FILE_BYTES = MIB
+_STDERR = 2
+
+Receipt = asyncio.Future[bool]
+
+
+def receipt() -> Receipt:
+    """Return what a record takes as `extra={"receipt": …}` to learn whether it was written."""
+    return asyncio.get_running_loop().create_future()
+
+
+class Handler(logging.Handler):
+    def __init__(self, path: str | None) -> None:
+        super().__init__()
+        self.hide_secrets: Callable[[str], str] = hide_credentials
+        self._path = path
+        self._to_journald = path is None and _stderr_is_journald()
+        self._lines: queue.SimpleQueue[tuple[bytes, Callable[[bool], None] | None]]
+        self._lines = queue.SimpleQueue()
+        self._dropped = 0
+        if path:
+            _open_as_stderr(path)
+        threading.Thread(target=self._write_lines, name="log", daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        written: Receipt | None = getattr(record, "receipt", None)
+        if written is None and self._lines.qsize() > _MOST_WAITING_LINES:
+            self._dropped += 1
+            return
+        if self._dropped:
+            notice = f"The log was stalled, and {self._dropped} records were left out."
+            self._lines.put((self._line(logging.WARNING, notice), None))
+            self._dropped = 0
+        line = self._line(record.levelno, self.hide_secrets(self.format(record)))
+        self._lines.put((line, None if written is None else partial(_settle_soon, written)))
+
+    def drain(self, timeout: float) -> None:
+        drained = threading.Event()
+        self._lines.put((b"", lambda _: drained.set()))
+        drained.wait(timeout)
+
+    def _line(self, level: int, text: str) -> bytes:
+        priority, name = _SYSLOG.get(level, _SYSLOG[logging.INFO])
+        stamp = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+        prefix = f"<{priority}>" if self._to_journald else f"{stamp} {name}: "
+        return f"{prefix}{visible(text)}\n".encode()
+
+    def _write_lines(self) -> None:
+        while True:
+            line, done = self._lines.get()
+            with suppress(OSError):
+                if self._path and os.fstat(_STDERR).st_size > _LOG_FILE_BYTES:
+                    with suppress(FileNotFoundError):
+                        os.replace(self._path, f"{self._path}.1")
+                    _open_as_stderr(self._path)
+            with suppress(OSError):
+                while line:
+                    line = line[os.write(_STDERR, line) :]
+            if done:
+                done(not line)
+
+
+def start(path: str | None, *, debug: bool) -> Handler:
+    """Log to stderr, or to a file at `path` that is kept to two generations of 1 MiB."""
+    handler = Handler(path)
+    logging.basicConfig(handlers=[handler], format="%(message)s", level=logging.WARNING, force=True)
+    # Ours alone: below a warning, httpx, Apprise and the Telegram library print their secrets.
+    logging.getLogger("pepewatchd").setLevel(logging.DEBUG if debug else logging.INFO)
+    return handler
+
+
+def _settle_soon(written: Receipt, result: bool) -> None:
+    def settle() -> None:
+        if not written.done():
+            written.set_result(result)
+
+    with suppress(RuntimeError):  # The loop has closed.
+        written.get_loop().call_soon_threadsafe(settle)
+
+
+def _open_as_stderr(path: str) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    os.dup2(descriptor, _STDERR)
+    os.close(descriptor)
+
+
+def _stderr_is_journald() -> bool:
+    stderr = os.fstat(_STDERR)
+    return os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}"

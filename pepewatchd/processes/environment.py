@@ -1,0 +1,56 @@
+"""The environment that a watch's commands run in."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from pepewatchd.config.settings import SECRET_VARIABLES
+from pepewatchd.fields import os_bytes
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.limits import ENVIRONMENT_BYTES, KIB, check_size
+
+MARKER_VARIABLE = "PEPEWATCH_PROBE"
+DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+_KERNEL_VARIABLE_BYTES = 128 * KIB - 1  # MAX_ARG_STRLEN
+_SYSTEMD_VARIABLES = """
+    CACHE_DIRECTORY CONFIGURATION_DIRECTORY CREDENTIALS_DIRECTORY INVOCATION_ID JOURNAL_STREAM
+    LISTEN_FDNAMES LISTEN_FDS LISTEN_PID LOGS_DIRECTORY MAINPID MANAGERPID MEMORY_PRESSURE_WATCH
+    MEMORY_PRESSURE_WRITE NOTIFY_SOCKET RUNTIME_DIRECTORY STATE_DIRECTORY SYSTEMD_EXEC_PID
+    WATCHDOG_PID WATCHDOG_USEC
+"""
+_WITHHELD = frozenset((*SECRET_VARIABLES, *_SYSTEMD_VARIABLES.split(), MARKER_VARIABLE))
+_LOGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TZ", "USER", "XDG_RUNTIME_DIR")
+
+
+def pack(variables: object, secrets: Iterable[str]) -> bytes:
+    """Return what is stored: sorted, so that equal environments are kept once."""
+    if not isinstance(variables, Mapping):
+        raise Refusal("invalid", "'environment' must be a map of names to texts.")
+    ours = set(secrets)
+    entries = []
+    for name, value in variables.items():
+        if not (isinstance(name, str) and isinstance(value, str)) or not name or "=" in name:
+            raise Refusal("invalid", "'environment' must be a map of names to texts.")
+        if name not in _WITHHELD and value not in ours:
+            entries.append(os_bytes(f"{name}={value}", f"The variable {name[:80]}") + b"\0")
+    check_size("The environment", sum(map(len, entries)), ENVIRONMENT_BYTES)
+    if entries and len(longest := max(entries, key=len)) > _KERNEL_VARIABLE_BYTES:
+        name = os.fsdecode(longest.partition(b"=")[0][:80])
+        raise Refusal(
+            "too_large", f"The variable {name} is over Linux's limit of 128 KiB. Unset it."
+        )
+    return b"".join(sorted(entries))
+
+
+@lru_cache(maxsize=16)
+def unpack(packed: bytes) -> dict[bytes, bytes]:
+    """The result is shared, so it must not be changed."""
+    entries = (entry.partition(b"=") for entry in packed.split(b"\0") if entry)
+    return {name: value for name, _, value in entries}
+
+
+def login_environment() -> dict[str, str]:
+    """Return the environment of a watch that was not added at a prompt."""
+    inherited = {name: os.environ[name] for name in _LOGIN_VARIABLES if name in os.environ}
+    return {"HOME": os.path.expanduser("~"), "PATH": DEFAULT_PATH} | inherited

@@ -1,0 +1,54 @@
+"""What triggers and channels may use of the daemon around them."""
+
+import logging
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from pepewatchd.clock import Clock
+from pepewatchd.config.settings import Config
+from pepewatchd.processes.runner import Runner
+from pepewatchd.protocol.credentials import HIDDEN, hide_credentials
+
+T = TypeVar("T")
+
+# A shorter "secret", such as the api_key "none" of a local server, would blot out plain words.
+_SHORTEST_SECRET = 7
+
+log = logging.getLogger(__name__)
+
+
+class Resources:
+    def __init__(self, config: Config, clock: Clock, runner: Runner, host: str) -> None:
+        self.config = config  # Replaced by a reload, so read it at each use.
+        self.clock = clock
+        self.runner = runner
+        self.host = host
+        self._shared: dict[object, Any] = {}
+
+    def shared(self, make: Callable[["Resources"], T]) -> T:
+        """Return the daemon's one `make(resources)`. Its `aclose`, if any, is awaited at stop."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        instance: T = self._shared[make]
+        return instance
+
+    def hide_secrets(self, text: str) -> str:
+        for secret in self.config.secrets:
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, HIDDEN)
+        return hide_credentials(text)
+
+    async def close(self) -> None:
+        for instance in reversed(list(self._shared.values())):
+            if hasattr(instance, "aclose"):
+                try:
+                    await instance.aclose()
+                except Exception:
+                    log.exception("Closing %s failed.", type(instance).__name__)
+
+
+def load(reference: str) -> Any:
+    """Import `module:name`. Registries hold such references, so that what is unused stays out."""
+    module, _, name = reference.partition(":")
+    return getattr(import_module(module), name)

@@ -1,0 +1,39 @@
+"""Parts that are loaded only once the configuration or the state calls for them.
+
+Each is made as `Service(core)` through `Core.service`, and starts its own work.
+"""
+
+from pepewatchd.engine.core import Core
+from pepewatchd.resources import load
+from pepewatchd.watches import events
+
+_BOT = "pepewatchd.bot.service:Bot"
+_COMPOSER = "pepewatchd.agent.composer:Composer"
+# These have work to pick up after a restart whenever their topic of `State.memory` is in use.
+_BY_TOPIC = {
+    "shells": "pepewatchd.shells.service:Shells",
+    "approvals": "pepewatchd.agent.approvals:Approvals",
+}
+
+
+def start(core: Core) -> None:
+    def compose_fires(committed: list[events.Event]) -> None:
+        for event in committed:
+            if isinstance(event, events.Fired) and event.notification.composing:
+                core.service(load(_COMPOSER)).compose(event.notification.id)
+
+    state = core.ledger.durable
+    # The daemon died during these model calls, so their fallback texts go out.
+    if cut_short := [each.id for each in state.outbox.values() if each.composing]:
+        core.tasks.start(core.ledger.insist(lambda _: list(map(events.Composed, cut_short))))
+    core.ledger.subscribe(compose_fires)
+    for topic, reference in _BY_TOPIC.items():
+        if topic in state.memory:
+            core.service(load(reference))
+    start_configured(core)
+
+
+def start_configured(core: Core) -> None:
+    telegram = core.resources.config.telegram
+    if telegram.token and telegram.allowed_users:
+        core.service(load(_BOT))

@@ -1,0 +1,66 @@
+"""What the daemon and systemd say to each other: sockets, readiness, status and the watchdog."""
+
+import asyncio
+import os
+import socket
+from collections import Counter
+
+import sdnotify
+
+from pepewatchd.engine.core import Core
+from pepewatchd.watches.events import Checked, Event
+
+_FIRST_PASSED_DESCRIPTOR = 3
+_STATUS_GAP_SECONDS = 0.5
+
+
+def passed_sockets() -> list[socket.socket]:
+    if os.environ.get("LISTEN_PID") != str(os.getpid()):
+        return []
+    count = int(os.environ.get("LISTEN_FDS", "0"))
+    return [socket.socket(fileno=_FIRST_PASSED_DESCRIPTOR + index) for index in range(count)]
+
+
+class Supervisor:
+    """Does nothing outside systemd."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._loop = asyncio.get_running_loop()
+        self._notifier = sdnotify.SystemdNotifier()
+        self._status_timer: asyncio.TimerHandle | None = None
+        if self._notifier.socket:
+            self._notifier.socket.setblocking(False)  # Its queue may be full.
+
+    def ready(self) -> None:
+        if not self._notifier.socket:
+            return
+        self._notifier.notify(f"READY=1\n{self._status()}")
+        self._core.ledger.subscribe(self._follow)
+        ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+        if ours and (microseconds := int(os.environ.get("WATCHDOG_USEC", "0"))):
+            self._feed_watchdog(microseconds / 2e6)
+
+    def stopping(self) -> None:
+        self._notifier.notify("STOPPING=1")
+
+    def _feed_watchdog(self, period: float) -> None:
+        self._notifier.notify("WATCHDOG=1")
+        self._loop.call_later(period, self._feed_watchdog, period)
+
+    def _follow(self, committed: list[Event]) -> None:
+        if self._status_timer is None and not all(isinstance(e, Checked) for e in committed):
+            self._status_timer = self._loop.call_later(_STATUS_GAP_SECONDS, self._send_status)
+
+    def _send_status(self) -> None:
+        self._status_timer = None
+        self._notifier.notify(self._status())
+
+    def _status(self) -> str:
+        """ASCII only: sdnotify drops a message that is not Latin-1."""
+        state = self._core.ledger.durable
+        counts = Counter(watch.state for watch in state.watches.values())
+        return (
+            f"STATUS={counts['pending']} pending, {counts['paused']} paused, "
+            f"{len(state.outbox)} held"
+        )

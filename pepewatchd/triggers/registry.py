@@ -1,0 +1,28 @@
+"""The kinds of trigger."""
+
+from functools import cache
+
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import load
+from pepewatchd.triggers.base import Trigger
+
+TRIGGERS = {
+    "probe": "pepewatchd.triggers.probe:ProbeTrigger",
+    "file": "pepewatchd.triggers.file:FileTrigger",
+    "log": "pepewatchd.triggers.log:LogTrigger",
+    "pid": "pepewatchd.triggers.pid:PidTrigger",
+    "port": "pepewatchd.triggers.port:PortTrigger",
+    "url": "pepewatchd.triggers.url:UrlTrigger",
+    "unit": "pepewatchd.triggers.unit:UnitTrigger",
+    "agent": "pepewatchd.triggers.agent:AgentTrigger",
+}
+
+
+@cache
+def trigger_type(kind: str) -> type[Trigger]:
+    if kind not in TRIGGERS:
+        raise Refusal(
+            "invalid", f"There is no trigger '{kind[:80]}'. Use one of: {', '.join(TRIGGERS)}."
+        )
+    found: type[Trigger] = load(TRIGGERS[kind])
+    return found
