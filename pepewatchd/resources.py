@@ -1,5 +1,6 @@
 """What triggers and channels may use of the daemon around them."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from importlib import import_module
@@ -14,6 +15,8 @@ T = TypeVar("T")
 
 # A shorter "secret", such as the api_key "none" of a local server, would blot out plain words.
 _SHORTEST_SECRET = 7
+
+_loaded_libraries: set[str] = set()
 
 log = logging.getLogger(__name__)
 
@@ -52,3 +55,10 @@ def load(reference: str) -> Any:
     """Import `module:name`. Registries hold such references, so that what is unused stays out."""
     module, _, name = reference.partition(":")
     return getattr(import_module(module), name)
+
+
+async def load_library(name: str) -> None:
+    """Import a heavy library in a thread, so that the loop goes on. Then import it as usual."""
+    if name not in _loaded_libraries:
+        await asyncio.to_thread(import_module, name)
+        _loaded_libraries.add(name)

@@ -64,9 +64,9 @@ class Scheduler:
 
     async def close(self) -> None:
         self._ledger.unsubscribe(self._follow)
-        self._alarm.close()
         for key in list(self._runs):
             self._end(key)
+        self._alarm.close()
         await self._tasks.close()
 
     def next_check_at(self, key: str) -> float | None:
