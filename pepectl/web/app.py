@@ -1,0 +1,39 @@
+"""Every route, and what it takes to use it."""
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from pepectl.web import completions, dashboard, live, login, phoenix, rendering, watch_api
+from pepectl.web.access import Access, add_headers, guard
+from pepectl.web.site import SITE, Site
+
+_ID = "{id:[^/]+}"  # aiohttp's own pattern stops at braces, which a description may have.
+_CHANGE = "{verb:pause|resume|cancel}"
+_BUTTON = "{verb:pause|resume|cancel|check|retry}"
+
+ROUTES: list[tuple[str, str, Handler, Access]] = [
+    ("GET", "/healthz", watch_api.health, Access.ANYONE),
+    ("GET", "/", dashboard.go_to_watches, Access.VISITOR),
+    ("GET", "/static/{version}/{name}", rendering.static_file, Access.VISITOR),
+    ("GET", "/watches", login.arrive, Access.VISITOR),
+    ("POST", "/login", login.log_in, Access.VISITOR),
+    ("POST", "/logout", login.log_out, Access.PAGE),
+    ("GET", "/watches/live", live.follow, Access.PAGE),
+    ("POST", f"/watches/{{key}}/{_BUTTON}", dashboard.change_watch, Access.PAGE),
+    ("POST", "/approvals/{verb:approve|deny}", dashboard.answer_approval, Access.PAGE),
+    ("GET", "/socket/websocket", phoenix.connect, Access.SOCKET),
+    ("GET", "/api/watches", watch_api.list_watches, Access.API),
+    ("GET", f"/api/watches/{_ID}", watch_api.show_watch, Access.API),
+    ("POST", f"/api/watches/{_ID}/{_CHANGE}", watch_api.change_watch, Access.API),
+    ("GET", "/v1/models", completions.list_models, Access.API),
+    ("GET", "/v1/models/{name}", completions.show_model, Access.API),
+    ("POST", "/v1/chat/completions", completions.complete, Access.API),
+]
+
+
+def application(site: Site) -> web.Application:
+    app = web.Application(middlewares=[guard({handler: rule for _, _, handler, rule in ROUTES})])
+    app[SITE] = site
+    app.add_routes(web.route(method, path, handler) for method, path, handler, _ in ROUTES)
+    app.on_response_prepare.append(add_headers)
+    return app

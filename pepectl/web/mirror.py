@@ -1,0 +1,86 @@
+"""A live copy of the watches and the open permission requests, which every page is drawn from."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from pepectl.client import Refusal, Unreachable, Watch
+from pepectl.web.daemon import Daemon
+from pepectl.web.listing import Listing
+
+_REFUSED_RETRY_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Mirror:
+    def __init__(self, daemon: Daemon) -> None:
+        self.listing = Listing()  # Kept while the daemon is away, as the last that was known.
+        self.approvals: list[dict[str, Any]] = []
+        self.host = ""
+        self.away: str | None = None  # Why, if it is.
+        self.has_loaded = False
+        self.settled = asyncio.Event()  # Set once the first attempt has ended, either way.
+        self._daemon = daemon
+        self._followers: set[asyncio.Event] = set()
+
+    @contextmanager
+    def following(self) -> Iterator[asyncio.Event]:
+        """Yield an event that is set now and after each change. Changes do not pile up."""
+        changed = asyncio.Event()
+        changed.set()
+        self._followers.add(changed)
+        try:
+            yield changed
+        finally:
+            self._followers.remove(changed)
+
+    async def run(self) -> NoReturn:
+        while True:
+            try:
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._follow_watches())
+                    group.create_task(self._follow_approvals())
+            except* (Unreachable, Refusal) as failures:
+                failure = failures.exceptions[0]
+                self._lose(str(failure))
+                if isinstance(failure, Refusal):
+                    await asyncio.sleep(_REFUSED_RETRY_SECONDS)
+            await self._daemon.returned()
+
+    async def _follow_watches(self) -> None:
+        self.host = (await self._daemon.call("daemon.status"))["host"]
+        loading = Listing()
+        async with self._daemon.stream("watch.changes") as changes:
+            async for change in changes:
+                if "watch" in change:
+                    watch: Watch = change["watch"]
+                    loading.put(watch)
+                elif "gone" in change:
+                    loading.remove(change["gone"])
+                else:
+                    if self.away:
+                        log.info("The daemon is back.")
+                    self.listing, self.away, self.has_loaded = loading, None, True
+                    self.settled.set()
+                if loading is self.listing:
+                    self._tell()
+
+    async def _follow_approvals(self) -> None:
+        async with self._daemon.stream("approvals.changes") as changes:
+            async for change in changes:
+                self.approvals = change["approvals"]
+                self._tell()
+
+    def _lose(self, why: str) -> None:
+        if self.away is None:
+            log.warning("%s Waiting for it.", why)
+        self.away, self.approvals = why, []
+        self.settled.set()
+        self._tell()
+
+    def _tell(self) -> None:
+        for changed in self._followers:
+            changed.set()

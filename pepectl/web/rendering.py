@@ -1,0 +1,82 @@
+"""Templates, the words they use, and static files."""
+
+import hashlib
+import time
+from importlib import resources
+from typing import Any
+
+import jinja2
+from aiohttp import web
+from markupsafe import Markup
+
+from pepectl import output, wording
+from pepectl.client import Watch
+from pepewatchd.protocol.durations import format_duration
+from pepewatchd.protocol.text import visible
+
+_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_STATIC = {
+    file.name: file.read_bytes()
+    for file in resources.files("pepectl.web").joinpath("static").iterdir()
+    if file.name.rpartition(".")[2] in _TYPES
+}
+_STATIC_VERSION = hashlib.sha256(repr(sorted(_STATIC.items())).encode()).hexdigest()[:12]
+
+
+def _inert(value: object) -> object:
+    """Escaping keeps markup out. This keeps out what would hide or reorder text."""
+    is_foreign = isinstance(value, str) and not isinstance(value, Markup)
+    return visible(str(value), keep_lines=True) if is_foreign else value
+
+
+def _last_line(text: str) -> str:
+    return text.rstrip().rpartition("\n")[2].strip()
+
+
+def _verdict(watch: Watch) -> tuple[str, str | None]:
+    """Return the last result and its colour. A --fail-matches ending is no success."""
+    return ("failure matched", "red") if watch["failed"] else wording.result(watch["last_check"])
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("pepectl.web"),
+    autoescape=True,
+    finalize=_inert,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters.update(
+    counted=output.counted,
+    duration=format_duration,
+    last_line=_last_line,
+    number="{:,}".format,
+    relative=output.relative,
+    target=wording.target,
+    verdict=_verdict,
+)
+_environment.globals.update(now=time.time, static=f"/static/{_STATIC_VERSION}")
+
+
+def page(template: str, status: int = 200, /, **values: Any) -> web.Response:
+    text = _environment.get_template(template).render(values)
+    return web.Response(text=text, status=status, content_type="text/html")
+
+
+def fragment(name: str, /, *args: Any) -> str:
+    """Return one part of the page: the macro `name` in the template of that name."""
+    return str(getattr(_environment.get_template(f"{name}.html").module, name)(*args)).strip()
+
+
+async def static_file(request: web.Request) -> web.Response:
+    name = request.match_info["name"]
+    if name not in _STATIC:
+        raise web.HTTPNotFound
+    is_current = request.match_info["version"] == _STATIC_VERSION
+    return web.Response(
+        body=_STATIC[name],
+        content_type=_TYPES[name.rpartition(".")[2]],
+        charset="utf-8",
+        headers={"Cache-Control": "max-age=31536000, immutable" if is_current else "no-store"},
+    )

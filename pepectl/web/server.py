@@ -1,0 +1,142 @@
+"""The life of the process: listen, say where, reload, stop."""
+
+import asyncio
+import errno
+import logging
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+import sdnotify
+from aiohttp import WSCloseCode, web
+
+from pepectl import output
+from pepectl.client import Refusal
+from pepectl.web.addresses import Addresses
+from pepectl.web.app import application
+from pepectl.web.credentials import TICKET_SECONDS, Credentials
+from pepectl.web.daemon import Daemon, start_if_ours
+from pepectl.web.logs import start_logging
+from pepectl.web.mirror import Mirror
+from pepectl.web.receipts import Receipts
+from pepectl.web.site import Site
+from pepectl.web.sockets import Sockets
+from pepectl.web.tokens import load_token
+from pepewatchd.protocol.limits import CLIENTS
+
+_FIRST_LISTING_SECONDS = 10
+_STOP_SECONDS = 1
+_IDLE_CONNECTION_SECONDS = 75
+
+log = logging.getLogger(__name__)
+
+
+def run(addresses: Addresses, port: int, token: str) -> None:
+    credentials, daemon = Credentials(token), Daemon()
+    start_logging(credentials)
+    start_if_ours()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(4 * CLIENTS, hard)), hard))
+    site = Site(addresses, credentials, daemon, Mirror(daemon), Receipts(daemon), Sockets())
+    asyncio.run(_serve(site, port))
+
+
+async def _serve(site: Site, port: int) -> None:
+    loop, systemd = asyncio.get_running_loop(), sdnotify.SystemdNotifier()
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, signals.put_nowait, number)
+    runner = web.AppRunner(
+        application(site),
+        access_log=None,
+        handler_cancellation=True,  # A client that leaves stops its model call.
+        keepalive_timeout=_IDLE_CONNECTION_SECONDS,
+        shutdown_timeout=_STOP_SECONDS,
+    )
+    await runner.setup()
+    listener = await _listen(runner, site.addresses.host, port)
+    port = runner.addresses[0][1]
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(job) for job in (site.mirror.run(), _feed_watchdog(systemd))]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(site.mirror.settled.wait(), _FIRST_LISTING_SECONDS)
+        _announce(site, port)
+        systemd.notify(f"READY=1\nSTATUS=Serving {site.addresses.link(port)}")
+        while await signals.get() == signal.SIGHUP and not _terminal_is_gone():
+            await _reload(site)
+        systemd.notify("STOPPING=1")
+        await listener.stop()
+        await site.sockets.close_all(WSCloseCode.GOING_AWAY, "The server is stopping.")
+        await runner.cleanup()
+        await site.receipts.close(_STOP_SECONDS)
+        for task in tasks:
+            task.cancel()
+    site.daemon.close()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> web.TCPSite:
+    listener = web.TCPSite(runner, host, port, backlog=CLIENTS)
+    try:
+        await listener.start()
+    except (OSError, UnicodeError) as error:
+        code = getattr(error, "errno", None) or 0
+        why = os.strerror(code) if code > 0 else "no address of this machine has that name"
+        remedy = "--port" if code in (errno.EADDRINUSE, errno.EACCES) else "--host"
+        raise Refusal(
+            "failed", f"Cannot listen on {host} port {port}: {why}. Choose another {remedy}."
+        ) from None
+    return listener
+
+
+def _announce(site: Site, port: int) -> None:
+    """Only a terminal is shown the token. A pipe or file may be a log, and the journal is one."""
+    addresses, again = site.addresses, "For a lasting link: pepectl serve --link"
+    if sys.stdout.isatty():
+        output.say(f"Dashboard: {addresses.link(port, token=site.credentials.token)}")
+        output.notice("The link holds the token; keep it to yourself. Ctrl-C stops.", "dim")
+    elif _stdout_is_journal():
+        output.say(f"Dashboard: {addresses.link(port)}")
+        output.notice("For a link that logs in: pepectl serve --link")
+    else:
+        output.say(f"Dashboard: {addresses.link(port, ticket=site.credentials.new_ticket())}")
+        output.notice(f"The link logs in once, within {TICKET_SECONDS // 60} minutes. {again}")
+    if not addresses.is_loopback:
+        output.notice(
+            f"Listening on {addresses.host} without TLS: whoever can see the traffic gets the "
+            "token, and can run commands as you. Prefer an ssh tunnel or a reverse proxy.",
+            "yellow",
+        )
+
+
+def _stdout_is_journal() -> bool:
+    stat = os.fstat(sys.stdout.fileno())
+    return os.environ.get("JOURNAL_STREAM") == f"{stat.st_dev}:{stat.st_ino}"
+
+
+def _terminal_is_gone() -> bool:
+    """SIGHUP also means that. A terminal that has hung up answers with EIO."""
+    try:
+        os.tcgetpgrp(sys.stdout.fileno())
+    except OSError as error:
+        return error.errno == errno.EIO
+    return False
+
+
+async def _reload(site: Site) -> None:
+    try:
+        token = await asyncio.to_thread(load_token)
+    except Refusal as refusal:
+        log.error("%s The old token stays in force.", refusal.message)
+        return
+    if not site.credentials.is_token(token):
+        site.credentials.replace_token(token)
+        await site.sockets.close_all(WSCloseCode.POLICY_VIOLATION, "The token has changed.")
+        log.info("The token has changed; every client must log in again.")
+
+
+async def _feed_watchdog(systemd: sdnotify.SystemdNotifier) -> None:
+    while microseconds := int(os.environ.get("WATCHDOG_USEC", "0")):
+        systemd.notify("WATCHDOG=1")
+        await asyncio.sleep(microseconds / 2e6)

@@ -1,0 +1,47 @@
+"""`/api/watches` and `/healthz`"""
+
+import asyncio
+import json
+
+from aiohttp import web
+
+from pepectl.client import Refusal, Unreachable
+from pepectl.web.site import SITE
+
+_WATCHES_PER_WRITE = 200
+_HEALTH_SECONDS = 5
+
+
+async def list_watches(request: web.Request) -> web.StreamResponse:
+    states = [name for given in request.query.getall("state", ()) for name in given.split(",")]
+    watches = await request.app[SITE].daemon.collect("watch.list", states=states)
+    response = web.StreamResponse()
+    response.content_type = "application/json"
+    await response.prepare(request)
+    await response.write(b"[")
+    for start in range(0, len(watches), _WATCHES_PER_WRITE):
+        part = json.dumps(watches[start : start + _WATCHES_PER_WRITE])[1:-1]
+        await response.write(f"{',' if start else ''}{part}".encode())
+        await asyncio.sleep(0)
+    await response.write_eof(b"]\n")
+    return response
+
+
+async def show_watch(request: web.Request) -> web.Response:
+    watch = await request.app[SITE].daemon.call("watch.show", id=request.match_info["id"])
+    return web.json_response(watch)
+
+
+async def change_watch(request: web.Request) -> web.Response:
+    name, verb = request.match_info["id"], request.match_info["verb"]
+    return web.json_response(await request.app[SITE].daemon.call(f"watch.{verb}", id=name))
+
+
+async def health(request: web.Request) -> web.Response:
+    """Healthy means that the daemon answers, not just this process."""
+    try:
+        async with asyncio.timeout(_HEALTH_SECONDS):
+            await request.app[SITE].daemon.call("daemon.status")
+    except (Refusal, Unreachable, TimeoutError):
+        return web.json_response({"status": "unavailable"}, status=503)
+    return web.json_response({"status": "ok"})
