@@ -1,0 +1,88 @@
+"""`pepectl approvals`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pepectl import output, wording
+from pepectl.client import Client, Refusal, Unreachable
+from pepectl.connecting import connect
+from pepectl.options import json_option
+from pepewatchd.protocol.text import visible
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+_COMPLETION_SECONDS = 1
+
+
+def _open_ids(_context: Any, _parameter: Any, typed: str) -> list["CompletionItem"]:
+    from click.shell_completion import CompletionItem
+
+    try:
+        with Client(timeout=_COMPLETION_SECONDS) as client:
+            requests = client.collect("approvals.list")
+    except (Unreachable, Refusal):
+        return []
+    return [
+        CompletionItem(each["id"], help=visible(each["description"]))
+        for each in requests
+        if each["id"].startswith(typed)
+    ]
+
+
+@click.group(short_help="Answer the watches that a model has proposed.")
+def approvals() -> None:
+    """See and answer the watches that a model has proposed, in any chat.
+
+    Nothing of a proposed watch runs until it is approved. Silence for 30 minutes is a no.
+
+    \b
+    Examples:
+      pepectl approvals list
+      pepectl approvals approve 3f9a1c0b77de
+    """
+
+
+@approvals.command("list")
+@json_option
+def list_open(as_json: bool) -> None:
+    """Show each open request in full."""
+    with connect() as client:
+        requests = client.collect("approvals.list")
+    if as_json:
+        output.print_json(requests)
+    elif not requests:
+        output.notice("No requests are open.")
+    else:
+        # Not a table, which would cut the very command that is to be approved.
+        for index, request in enumerate(requests):
+            origin = visible(wording.target(request["conversation"] or "an API client"))
+            heading = f"from {origin}, expires {output.relative(request['expires_at'])}"
+            output.write("\n" * bool(index) + f"{output.paint(request['id'], 'bold')} {heading}")
+            output.say("\n".join(f"  {line}" for line in request["summary"].split("\n")))
+
+
+@approvals.command()
+@click.argument("request_id", metavar="ID", shell_complete=_open_ids)
+@json_option
+def approve(request_id: str, as_json: bool) -> None:
+    """Create the watch, exactly as `list` shows it."""
+    _answer(request_id, True, as_json)
+
+
+@approvals.command()
+@click.argument("request_id", metavar="ID", shell_complete=_open_ids)
+@json_option
+def deny(request_id: str, as_json: bool) -> None:
+    """Refuse the watch."""
+    _answer(request_id, False, as_json)
+
+
+def _answer(request_id: str, allow: bool, as_json: bool) -> None:
+    with connect() as client:
+        answered = client.call("approvals.answer", id=request_id, allow=allow)
+    if as_json:
+        output.print_json(answered)
+    else:
+        output.notice(answered["text"])

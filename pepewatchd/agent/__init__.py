@@ -1,0 +1,1 @@
+"""What the daemon does with a model: chat, the watch tool, approvals, composed messages."""

@@ -1,0 +1,27 @@
+"""One message to the agent, as every channel hands it in."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pepewatchd.model.replies import Message
+
+Event = dict[str, Any]  # An item of `chat.prompt`; see pepewatch-protocol(7).
+
+
+@dataclass(frozen=True, slots=True)
+class Asking:
+    text: str
+    emit: Callable[[Event], Awaitable[None]]
+    conversation: str | None  # None keeps no history.
+    target: str | None  # Where its watches answer. None is [defaults] deliver.
+    history: Sequence[Message] = ()  # From a client that keeps its own.
+    wait_for_approval: bool = True
+    # Where its watches run. None is as after a login: the home directory, a plain environment.
+    cwd: str | None = None
+    environment: dict[str, str] | None = None
+    umask: int | None = None
+
+    async def tell(self, text: str) -> None:
+        """Say something in the daemon's own name, which the model cannot do."""
+        await self.emit({"event": "notice", "text": text})

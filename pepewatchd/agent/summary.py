@@ -1,0 +1,84 @@
+"""What a person is shown before they allow a watch: all of it, with nothing invisible."""
+
+import re
+import unicodedata
+
+from pepewatchd.channels.registry import shown
+from pepewatchd.channels.terminal import owner_of
+from pepewatchd.engine.views import describe_condition
+from pepewatchd.protocol.durations import format_duration
+from pepewatchd.triggers.registry import trigger_type
+from pepewatchd.watches.model import Spec
+
+_NAMES = {"\n": "newline", "\r": "carriage return", "\t": "tab"}
+# Letters, marks and symbols that draw nothing; and our own bracket, so that none is forged.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U0001d159\U000e0100-\U000e01ef⟨]"
+)
+# Padding could push the rest out of sight, or wrap it so that it looks like the next field.
+_PADDING = re.compile(" {9,}")
+
+
+def spelled_out(text: str) -> str:
+    """Return the text as one line in which every character can be seen."""
+    if not (text.isascii() and text.isprintable()):
+        text = "".join(_character(each, text[index - 1 : index]) for index, each in enumerate(text))
+    return _PADDING.sub(lambda run: f"⟨{len(run[0])} spaces⟩", text)
+
+
+def summarise(spec: Spec) -> str:
+    """Credentials are not hidden here: `http://$(reboot)@host` would pass for one."""
+    kind = trigger_type(spec.trigger["kind"])
+    commands = kind.commands(spec.trigger)
+    life = format_duration(spec.interval * spec.max_checks)
+    checks = f"{spec.max_checks:,} check{'s' * (spec.max_checks != 1)}"
+    fields = [
+        ("Watch", spec.description),
+        *(("Runs", command) for command in commands),
+        ("In", f"{spec.cwd}, under {spec.shell}" if commands else None),
+        ("Until", _condition(spec)),
+        ("Every", format_duration(spec.interval)),
+        ("Budget", f"{checks} ({life}){', each a model call' * kind.calls_model}"),
+        ("Composes", spec.compose),
+        ("Or says" if spec.compose else "Says", spec.message),
+        ("Tells", ", ".join(map(_target, spec.deliver))),
+        ("Warning", _warning(spec, commands)),
+    ]
+    return "\n".join(f"{name}: {spelled_out(value)}" for name, value in fields if value)
+
+
+def _character(character: str, before: str) -> str:
+    if character == "\ufe0f" and before and unicodedata.category(before) == "So":
+        return character  # It colours an emoji, as in ⚠️.
+    if character.isprintable() and not _BLANK.match(character):
+        return character
+    return f"⟨{_NAMES.get(character) or f'U+{ord(character):04X}'}⟩"
+
+
+def _condition(spec: Spec) -> str:
+    """The commands have lines of their own, so they are not repeated."""
+    whole, trigger = describe_condition(spec), spec.trigger
+    rules = whole.removeprefix(trigger_type(trigger["kind"]).describe(trigger))
+    if trigger["kind"] == "agent":
+        return f"a model says yes to: {trigger['question']}{rules}"
+    if trigger["kind"] == "probe":
+        return f"{'its output passes' if spec.match.contains else 'it exits 0'}{rules}"
+    return whole
+
+
+def _target(target: str) -> str:
+    kind, _, session = target.partition(":")
+    if kind == "terminal" and owner_of(session):
+        return "the terminal of this chat, or any terminal once it has ended"
+    return shown(target)
+
+
+def _warning(spec: Spec, commands: list[str]) -> str | None:
+    if spec.trigger["kind"] == "agent" and not commands:
+        return "there is no evidence command, so the model can see nothing"
+    odd = sorted({each for command in commands for each in command if not each.isascii()})
+    if not odd:
+        return None
+    codes = " ".join(f"U+{ord(each):04X}" for each in odd[:8]) + " …" * (len(odd) > 8)
+    return f"the command has characters outside ASCII, which may look like others: {codes}"

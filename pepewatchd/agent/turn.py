@@ -1,0 +1,148 @@
+"""One turn of a conversation: the model and its tool, by turns, until the model has answered."""
+
+import asyncio
+import json
+import os
+from collections.abc import Sequence
+
+from pepewatchd.agent import history, prompts
+from pepewatchd.agent.arguments import as_object
+from pepewatchd.agent.asking import Asking
+from pepewatchd.agent.tool import WatchTool
+from pepewatchd.engine.core import Core
+from pepewatchd.model.client import Model
+from pepewatchd.model.errors import ContextOverflow
+from pepewatchd.model.replies import Message, Reply, ToolCall
+from pepewatchd.protocol.limits import TEXT_BYTES
+from pepewatchd.protocol.text import well_formed
+
+MOST_ROUNDS = 5
+MOST_CALLS_PER_ROUND = 50  # Enough for "cancel them all".
+
+
+class Turn:
+    def __init__(self, core: Core, asking: Asking, earlier: Sequence[Message]) -> None:
+        self.content = ""  # All that the model has said.
+        self.usage = {"prompt_tokens": 0, "completion_tokens": 0}
+        self._core = core
+        self._asking = asking
+        self._earlier = history.bounded(earlier)
+        self._added: list[Message] = []
+        self._began = core.resources.clock.now()
+        self._moved_on: asyncio.Future[None] = asyncio.Future()
+        self._tool = WatchTool(core, asking, self._moved_on)
+        self._separator = ""
+
+    @property
+    def messages(self) -> list[Message] | None:
+        """Return the conversation as any server will take it, however the turn ended.
+
+        None means that the model never answered, so the turn is best forgotten.
+        """
+        if not self._added:
+            return None
+        added = [{"role": "user", "content": self._asking.text}, *self._added]
+        if added[-1]["role"] == "tool":  # Some servers refuse a user's message right after one.
+            added.append({"role": "assistant", "content": "…"})
+        return self._earlier + added
+
+    def stop_waiting(self) -> None:
+        """The user has more to say. A request stays open, but holds up the conversation no more."""
+        if not self._moved_on.done():
+            self._moved_on.set_result(None)
+
+    async def run(self) -> None:
+        for _ in range(MOST_ROUNDS):
+            reply = await self._ask_model()
+            if not reply.tool_calls:
+                await self._end_with(reply)
+                break
+            await self._use_tool(reply)
+            if self._tool.left_open:
+                break
+        else:
+            await self._asking.tell(f"Stopped after {MOST_ROUNDS} rounds of tool calls.")
+        if self._tool.last_error:  # The model may well have said that it worked.
+            await self._asking.tell(
+                f"The model's last request was not carried out. {self._tool.last_error}"
+            )
+
+    async def _ask_model(self) -> Reply:
+        resources = self._core.resources
+        has_tool = "watch" in resources.config.agent.tools
+        self._separator = "\n\n" if self.content else ""
+        while True:
+            opening = prompts.opening(
+                self._earlier,
+                self._asking.text,
+                has_tool=has_tool,
+                host=resources.host,
+                cwd=well_formed(self._asking.cwd or os.path.expanduser("~")),
+                now=self._began,
+            )
+            try:
+                reply = await resources.shared(Model).complete(
+                    opening + self._added,
+                    tools=[prompts.WATCH_TOOL] if has_tool else (),
+                    on_text=self._say,
+                )
+            except ContextOverflow:
+                if not self._earlier:
+                    raise
+                self._earlier = history.later_half(self._earlier)
+            else:
+                self.usage["prompt_tokens"] += reply.prompt_tokens
+                self.usage["completion_tokens"] += reply.completion_tokens
+                return reply
+
+    async def _say(self, text: str) -> None:
+        text, self._separator = self._separator + text, ""
+        self.content += text
+        for start in range(0, len(text), TEXT_BYTES):
+            await self._asking.emit({"event": "delta", "text": text[start : start + TEXT_BYTES]})
+
+    async def _end_with(self, reply: Reply) -> None:
+        if reply.text:
+            self._added.append({"role": "assistant", "content": reply.text})
+        if reply.cut_short:
+            await self._asking.tell("The model's reply was cut short.")
+        elif not self.content and not self._added:
+            await self._asking.tell("The model said nothing. Try again, in other words.")
+
+    async def _use_tool(self, reply: Reply) -> None:
+        calls = reply.tool_calls[:MOST_CALLS_PER_ROUND]
+        results = [
+            {
+                "role": "tool",
+                "tool_call_id": call.id,
+                "content": "Interrupted; the outcome is unknown.",
+            }
+            for call in calls
+        ]
+        asked = {"role": "assistant", "content": reply.text, "tool_calls": list(map(_echo, calls))}
+        self._added += [asked, *results]
+        for call, result in zip(calls, results, strict=True):
+            arguments = _echo(call)["function"]["arguments"]
+            await self._asking.emit(
+                {"event": "tool_call", "name": call.name, "arguments": arguments}
+            )
+            output = result["content"] = await self._tool.run(call)
+            await self._asking.emit({"event": "tool_result", "name": call.name, "output": output})
+
+
+def _echo(call: ToolCall) -> Message:
+    """Servers parse the calls in a history, so broken JSON there would fail every later turn."""
+    arguments = call.arguments if _is_plain_json(call.arguments) else "{}"
+    function = {"name": call.name or "watch", "arguments": arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _is_plain_json(text: str) -> bool:
+    """Python also reads NaN and half of a surrogate pair, which other parsers do not."""
+    if (given := as_object(text)) is None:
+        return False
+    try:
+        json.dumps(given, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return False
+    return True
