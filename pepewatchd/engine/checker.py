@@ -23,6 +23,8 @@ class Checker:
         self._ledger = ledger
         self._resources = resources
         self.slots = asyncio.Semaphore(CHECKS_AT_ONCE)
+        # By key, while a fire is being committed: what a composing model is to be shown.
+        self.fired_outputs: dict[str, str] = {}
 
     async def check(
         self, watch: Watch, trigger: Trigger, *, spends_budget: bool, streak: int
@@ -51,7 +53,11 @@ class Checker:
         def decide(state: State) -> list[Event]:
             return [outcome.checked, *outcome.consequences] if _unchanged(state, watch) else []
 
-        return outcome if await ledger.insist(decide) else None
+        self.fired_outputs[watch.key] = seen.long_output
+        try:
+            return outcome if await ledger.insist(decide) else None
+        finally:
+            self.fired_outputs.pop(watch.key, None)
 
     async def rehearse(self, watch: Watch, trigger: Trigger) -> Check:
         """Check a watch that is not saved."""

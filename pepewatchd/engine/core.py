@@ -30,12 +30,16 @@ def random_key() -> str:
 
 class Core:
     def __init__(
-        self, ledger: Ledger, resources: Resources, new_key: Callable[[], str] = random_key
+        self,
+        ledger: Ledger,
+        resources: Resources,
+        channels: Channels | None = None,
+        new_key: Callable[[], str] = random_key,
     ) -> None:
         self.ledger = ledger
         self.resources = resources
         self.new_key = new_key
-        self.channels = Channels(resources)
+        self.channels = channels or Channels(resources)
         self.changes = Changes()
         self.scheduler = Scheduler(ledger, resources)
         self.outbox = Outbox(ledger, resources, self.channels)

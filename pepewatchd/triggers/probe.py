@@ -3,8 +3,9 @@
 from pepewatchd.fields import Fields
 from pepewatchd.processes.diagnosis import diagnose
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.limits import OUTPUT_FOR_MODEL_BYTES, OUTPUT_KEPT_BYTES
 from pepewatchd.triggers.base import CONDITION_OPTIONS, OUTPUT_OPTIONS, Cursor, Settings, Trigger
-from pepewatchd.triggers.output import Output
+from pepewatchd.triggers.output import Output, as_text
 from pepewatchd.watches.model import Match, Observation
 
 
@@ -29,7 +30,7 @@ class ProbeTrigger(Trigger):
 
     async def check(self, cursor: Cursor | None) -> Observation:
         spec, place = self.spec, self.place
-        output = Output(spec.match)
+        output = Output(spec.match, OUTPUT_FOR_MODEL_BYTES if spec.compose else OUTPUT_KEPT_BYTES)
         ending = await self.resources.runner.check(
             spec.trigger["command"], place, output.feed, spec.check_timeout
         )
@@ -38,7 +39,8 @@ class ProbeTrigger(Trigger):
         text = output.text
         return Observation(
             holds=output.found if output.searches else exit_code == 0,
-            output=text,
+            output=as_text(text.encode()) if spec.compose else text,
+            long_output=text if spec.compose else "",
             exit_code=exit_code,
             error=None if output.found else diagnose(ending, text, place, spec.check_timeout),
             failed=output.failed,

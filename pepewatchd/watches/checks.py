@@ -51,7 +51,7 @@ def judge(watch: Watch, seen: Observation, occasion: Occasion) -> Outcome:
         or (match.after_false and answered and seen.holds == match.negate),
         baseline=before.baseline or (seen.digest if match.changed and answered else None),
         cursor=before.cursor if seen.cursor is None else seen.cursor,
-        model_calls=before.model_calls,
+        model_calls=before.model_calls - seen.call_spared,
         tokens=before.tokens + seen.tokens,
     )
 

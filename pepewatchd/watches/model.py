@@ -140,4 +140,6 @@ class Observation:
     remark: str | None = None  # Added to the message, such as that a reboot ended the process.
     cursor: dict[str, Any] | None = None  # Replaces the stored cursor.
     cursor_urgent: bool = False  # Commit the cursor now, not with the next commit.
+    long_output: str = ""  # For a model, which is shown more than is kept.
+    call_spared: bool = False  # The model call that was counted ahead was not made.
     tokens: int = 0

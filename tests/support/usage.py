@@ -23,7 +23,9 @@ def descriptors(pid):
 
 
 def wakeups(pid):
-    return sum(_status(task, "voluntary_ctxt_switches") for task in Path(f"/proc/{pid}/task").iterdir())
+    return sum(
+        _status(task, "voluntary_ctxt_switches") for task in Path(f"/proc/{pid}/task").iterdir()
+    )
 
 
 def is_running(pid):

@@ -1,0 +1,130 @@
+"""The pure rules: what a result means, and what an event may do."""
+
+import pytest
+
+from pepewatchd.protocol.durations import parse_duration
+from pepewatchd.store.records import decode_events, encode_events
+from pepewatchd.watches import checks, commands, events
+from pepewatchd.watches.model import Match, Observation, Progress
+from pepewatchd.watches.state import State
+from tests.support.records import fired, make_watch
+
+YES, NO, BROKEN = Observation(holds=True), Observation(), Observation(error="timed out")
+
+
+def output(text):
+    return Observation(output=text, digest=text)
+
+
+def run(results, **spec):
+    """Return the watch after these checks, the state, and how many of them it took."""
+    state, watch, streak, count = State(), make_watch("w", **spec), 0, 0
+    state.apply(events.Added(watch))
+    for count, seen in enumerate(results, 1):
+        outcome = checks.judge(watch, seen, checks.Occasion(count, count, "host1", True, streak))
+        for event in (outcome.checked, *outcome.consequences):
+            state.apply(event)
+        watch, streak = state.watches[watch.key], outcome.streak
+        if not watch.active:
+            break
+    return watch, state, count
+
+
+@pytest.mark.parametrize(
+    ("match", "results", "fires_at"),
+    [
+        (Match(), [NO, BROKEN, YES], 3),
+        (Match(negate=True), [YES, BROKEN, NO], 3),
+        (Match(after_false=True), [YES, BROKEN, YES, NO, YES], 5),
+        (Match(after_false=True, negate=True), [NO, YES, NO], 3),
+        (Match(times=2), [YES, NO, YES, BROKEN, YES, YES], 6),
+        (Match(changed=True), [BROKEN, output("a"), BROKEN, output("a"), output("b")], 5),
+        (Match(times=3, after_false=True), [Observation(failed=True)], 1),
+    ],
+)
+def test_a_watch_fires_on_just_the_right_check(match, results, fires_at):
+    watch, _, count = run([*results, YES, NO], match=match)
+    assert (watch.state, count) == ("done", fires_at)
+
+
+def test_a_spent_budget_expires_silently_unless_asked():
+    watch, state, count = run([NO] * 5, max_checks=3)
+    assert (watch.state, count, state.outbox) == ("expired", 3, {})
+    _, state, _ = run([NO] * 5, max_checks=3, notify_expiry=True)
+    assert [each.text for each in state.outbox.values()] == ["⌛ w: gave up after 3 checks."]
+
+
+def test_the_last_check_of_the_budget_can_fire():
+    assert run([NO, YES], max_checks=2)[0].state == "done"
+
+
+def test_five_errors_in_a_row_are_reported_once():
+    assert not run([BROKEN] * 4 + [NO] + [BROKEN] * 4, notify_errors=True)[1].outbox
+    assert not run([BROKEN] * 9)[1].outbox
+    watch, state, _ = run([BROKEN] * 6 + [NO] + [BROKEN] * 6, notify_errors=True)
+    assert watch.active and len(state.outbox) == 1
+
+
+def test_placeholders_are_replaced_in_one_pass_and_other_braces_stay():
+    message = "{id}|{description}|{output}|{exit_code}|{host}|{elapsed}|{fired_at}|{x} {{id}} {"
+    watch, _, _ = run([Observation(holds=True, output="{host}", exit_code=0)], message=message)
+    assert watch.text == "w|w|{host}|0|host1|1s|1970-01-01T00:00:01Z|{x} {w} {"
+
+
+def test_the_other_ending_has_its_own_message_and_skips_then():
+    watch, _, _ = run([Observation(failed=True, output="oops")], message="fine", then="true")
+    assert (watch.text, watch.action.state) == ("❌ w\noops", "skipped")
+
+
+@pytest.mark.parametrize("ending", ["done", "expired", "cancelled"])
+def test_nothing_changes_a_finished_watch(ending):
+    state, watch = State(), make_watch("w")
+    state.apply(events.Added(watch))
+    state.apply(fired(watch) if ending == "done" else events.Ended(watch.key, ending, 1))
+    before = list(state.as_events())
+    for event in (
+        events.Added(watch),
+        events.Paused(watch.key),
+        events.Resumed(watch.key),
+        events.Checked(watch.key, Progress(checks=9)),
+        events.Ended(watch.key, "cancelled", 2),
+        fired(watch, "again"),
+    ):
+        state.apply(event)
+        assert list(state.as_events()) == before
+
+
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("Site  up!", "site-up"),
+        ("¿Está caído?", "está-caído"),
+        ("esta\u0301", "está"),
+        ("año #2/c++ 🚨", "año-2-c"),
+        ("snake_case", "snake-case"),
+        ("हिन्दी जाँच", "हिन्दी-जाँच"),
+        ("⚠️ 数据库", "数据库"),
+    ],
+)
+def test_ids(description, expected):
+    assert commands.watch_id(description) == expected == commands.watch_id(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("120", 120), ("90s", 90), ("5 MIN", 300), ("1h30m", 5400), ("1.5h", 5400), (" 2d ", 172800)],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "often", "-5", "1h30", "1,5h", "nan", "1e9", "9" * 99, "5x"])
+def test_what_is_not_a_duration(text):
+    with pytest.raises(ValueError, match="duration"):
+        parse_duration(text)
+
+
+def test_events_survive_their_encoding():
+    _, state, _ = run([BROKEN] * 5 + [YES], notify_errors=True, then="true", message="é\0")
+    stored = list(state.as_events())
+    assert decode_events(encode_events(stored)) == stored
