@@ -72,7 +72,7 @@ class Listing:
         if old and (old.rank, old.states, old.words) == (new.rank, new.states, new.words):
             old.watch = watch  # The usual change, a check, moves nothing.
             return
-        self.remove(self._key_by_id.get(watch["id"], key))  # Its id may be a finished watch's.
+        self.remove(self._key_by_id.get(watch["id"], ""))  # Its id may be a finished watch's.
         self._entries[key], self._key_by_id[watch["id"]] = new, key
         self._ordered = self._searched = None
 

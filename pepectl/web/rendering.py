@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from pepectl import output, wording
 from pepectl.client import Watch
+from pepectl.web.listing import STATES
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.text import visible
 
@@ -50,18 +51,20 @@ _environment = jinja2.Environment(
 _environment.filters.update(
     counted=output.counted,
     duration=format_duration,
+    held=wording.held,
     last_line=_last_line,
     number="{:,}".format,
     relative=output.relative,
     target=wording.target,
     verdict=_verdict,
 )
-_environment.globals.update(now=time.time, static=f"/static/{_STATIC_VERSION}")
+_environment.globals.update(STATES=STATES, now=time.time, static=f"/static/{_STATIC_VERSION}")
 
 
 def page(template: str, status: int = 200, /, **values: Any) -> web.Response:
     text = _environment.get_template(template).render(values)
-    return web.Response(text=text, status=status, content_type="text/html")
+    headers = {"Pepewatch-Static": _STATIC_VERSION}  # An open page reloads after an upgrade.
+    return web.Response(text=text, status=status, content_type="text/html", headers=headers)
 
 
 def fragment(name: str, /, *args: Any) -> str:

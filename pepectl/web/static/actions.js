@@ -1,0 +1,41 @@
+// Buttons: send their forms without leaving the page, and say what came of it.
+
+const dialog = document.getElementById("confirm");
+
+export function toast(text, isFailure = false) {
+  const line = document.createElement("p");
+  line.textContent = text;
+  line.classList.toggle("failure", isFailure);
+  const toasts = document.getElementById("toasts");
+  if (toasts.lastElementChild?.textContent === text) toasts.lastElementChild.remove();
+  toasts.append(line);
+  if (toasts.children.length > 3) toasts.firstElementChild.remove();
+  setTimeout(() => line.remove(), isFailure ? 10_000 : 4000);
+}
+
+export async function submit(form, button) {
+  if (button.ariaBusy) return;
+  const address = button.formAction;
+  const body = new URLSearchParams(new FormData(form));
+  if (button.dataset.verb === "cancel" && !(await confirmed(form.closest(".watch")))) return;
+  button.ariaBusy = "true";
+  try {
+    const response = await fetch(address, { method: "POST", body });
+    if (response.status === 401) return location.reload();
+    const answer = await response.json();
+    toast(answer.notice ?? answer.error.message, !response.ok);
+  } catch {
+    toast("The server did not answer, so this may not have been done.", true);
+  } finally {
+    button.ariaBusy = null;
+  }
+}
+
+function confirmed(row) {
+  dialog.querySelector("bdi").textContent = row.querySelector(".name").textContent;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}

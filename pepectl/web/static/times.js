@@ -1,0 +1,35 @@
+// Relative times, by the server's clock: this machine's may be wrong.
+
+const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const LOCAL = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+let skew = 0;
+
+export function setClock(serverSeconds) {
+  skew = serverSeconds - Date.now() / 1000;
+}
+
+export function showTimes(root = document) {
+  const now = Math.floor(Date.now() / 1000 + skew);
+  for (const time of root.querySelectorAll("time")) {
+    const date = new Date(time.dateTime);
+    const words = "absolute" in time.dataset
+      ? LOCAL.format(date)
+      : relative(date / 1000 - now, "due" in time.dataset);
+    if (time.textContent !== words) time.textContent = words;
+  }
+}
+
+function relative(ahead, isDue) {
+  if (isDue) return ahead > 0 ? `in ${duration(ahead, 2)}` : "now";
+  return ahead > -5 ? "just now" : `${duration(-ahead, ahead > -3600 ? 1 : 2)} ago`;
+}
+
+function duration(seconds, mostUnits) {
+  const first = UNITS.findIndex(([, size]) => seconds >= size);
+  const parts = [];
+  for (const [name, size] of UNITS.slice(first, first + mostUnits)) {
+    if (seconds >= size) parts.push(`${Math.floor(seconds / size)}${name}`);
+    seconds %= size;
+  }
+  return parts.join(" ");
+}
