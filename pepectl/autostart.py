@@ -29,7 +29,7 @@ def start_daemon() -> Client:
             "Mend that, or set PEPEWATCH_STATE_DIR."
         ) from None
     deadline = time.monotonic() + _START_SECONDS
-    daemon, retries = _spawn(log_file), 5
+    daemon, retries = spawn(log_file), 5
     while time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
         status = daemon.poll()
@@ -45,13 +45,14 @@ def start_daemon() -> Client:
         # The lock is with a daemon that another pepectl has just started, or one that is stopping.
         if status == os.EX_TEMPFAIL and retries:
             time.sleep(_LOCKED_RETRY_SECONDS)
-            daemon, retries = _spawn(log_file), retries - 1
+            daemon, retries = spawn(log_file), retries - 1
         elif status is not None:
             raise Unreachable(f"The daemon did not start. {_last_words(log_file, logged)}")
     raise Unreachable(f"The daemon did not start within {_START_SECONDS} s. See {log_file}")
 
 
-def _spawn(log_file: str) -> subprocess.Popen[bytes]:
+def spawn(log_file: str) -> subprocess.Popen[bytes]:
+    """Start the daemon, and do not wait for it."""
     environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
     for name in _PATH_VARIABLES:
         if environment.get(name):

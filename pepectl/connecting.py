@@ -16,7 +16,7 @@ def connect() -> Client:
     try:
         return Client()
     except NotRunning as error:
-        if not _may_start():
+        if not may_start():
             raise Unreachable(f"{error} {how_to_start()}") from None
     from pepectl.autostart import start_daemon
 
@@ -35,7 +35,7 @@ def reconnect(deadline: float | None = None) -> Client:
         except NotRunning as error:
             if waited < _CRASH_PATIENCE_SECONDS:
                 continue
-            if error.crashed and _may_start():
+            if error.crashed and may_start():
                 return connect()
             if not told:
                 output.notice("The daemon is away; waiting for it.", "dim")
@@ -52,6 +52,6 @@ def how_to_start() -> str:
     return "Run pepewatchd, or install the service: pepectl service install"
 
 
-def _may_start() -> bool:
+def may_start() -> bool:
     forbidden = os.environ.get("PEPEWATCH_AUTOSTART", "").lower() in ("0", "no", "false", "off")
     return not forbidden and not paths.unit_installed()

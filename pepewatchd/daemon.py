@@ -21,9 +21,11 @@ from pepewatchd.processes.runner import Runner
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.resources import Resources
 from pepewatchd.store.disk import RealDisk, make_directory
-from pepewatchd.store.errors import Unreadable
+from pepewatchd.store.errors import StoreError, Unreadable
 from pepewatchd.store.journal import Journal
 from pepewatchd.store.ledger import Ledger
+
+_TURNS_TO_ACCEPT = 5
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +58,18 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self.stop)
         loop.add_signal_handler(signal.SIGHUP, self.reload)
-        config = read_config(self.config_path)
-        disk = self._lock()
+        passed = systemd.passed_sockets()
         try:
-            # Before recovery, so that a client that comes meanwhile waits in the backlog.
-            listeners = self._listen()
-            await self._serve(self._recover(disk, config), listeners)
+            try:
+                config = read_config(self.config_path)
+                disk = self._lock()
+                # Before recovery, so that a client that comes meanwhile waits in the backlog.
+                listeners = self._listen(passed)
+                core = self._recover(disk, config)
+            except (BadConfig, StoreError) as error:
+                systemd.refuse_to_start(passed, str(error))
+                raise
+            await self._serve(core, listeners)
         finally:
             for path in self._own_paths:
                 with suppress(OSError):
@@ -104,8 +112,8 @@ class Daemon:
             ) from None
         return disk
 
-    def _listen(self) -> list[socket.socket]:
-        listeners = systemd.passed_sockets()
+    def _listen(self, passed: list[socket.socket]) -> list[socket.socket]:
+        listeners = list(passed)
         self.socket_paths = [str(listener.getsockname()) for listener in listeners]
         wanted = paths.sockets()
         for path in wanted[1:] if listeners else wanted:
@@ -152,8 +160,20 @@ class Daemon:
         core.ledger.broken.add_done_callback(lambda _: self.stop())
         await self._stop.wait()
         supervisor.stopping()
+        await _stop_accepting(listeners)
         await server.close()
         await core.close()
         if core.ledger.broken.done():
             raise core.ledger.broken.result()
         log.info("Stopped.")
+
+
+async def _stop_accepting(listeners: list[socket.socket]) -> None:
+    """Leave new clients to the next daemon, and let asyncio set up those it has accepted.
+
+    Closing its server first would drop them.
+    """
+    for listener in listeners:
+        asyncio.get_running_loop().remove_reader(listener)
+    for _ in range(_TURNS_TO_ACCEPT):
+        await asyncio.sleep(0)

@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
+from pepewatchd import journald
 from pepewatchd.protocol.credentials import hide_credentials
 from pepewatchd.protocol.limits import MIB
 from pepewatchd.protocol.text import visible
@@ -35,55 +37,69 @@ def receipt() -> Receipt:
     return asyncio.get_running_loop().create_future()
 
 
+class _Entry(NamedTuple):
+    level: int
+    text: str
+    watch_id: str | None = None
+
+
 class Handler(logging.Handler):
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None, journal_socket: str = journald.SOCKET) -> None:
         super().__init__()
         self.hide_secrets: Callable[[str], str] = hide_credentials
         self._path = path
-        self._to_journald = path is None and _stderr_is_journald()
-        self._lines: queue.SimpleQueue[tuple[bytes, Callable[[bool], None] | None]]
-        self._lines = queue.SimpleQueue()
+        self._journal = journal_socket if path is None and journald.reads(_STDERR) else None
+        self._entries: queue.SimpleQueue[tuple[_Entry | None, Callable[[bool], None] | None]]
+        self._entries = queue.SimpleQueue()
         self._dropped = 0
         if path:
             _open_as_stderr(path)
-        threading.Thread(target=self._write_lines, name="log", daemon=True).start()
+        threading.Thread(target=self._write_entries, name="log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
         written: Receipt | None = getattr(record, "receipt", None)
-        if written is None and self._lines.qsize() > _MOST_WAITING_LINES:
+        if written is None and self._entries.qsize() > _MOST_WAITING_LINES:
             self._dropped += 1
             return
         if self._dropped:
             notice = f"The log was stalled, and {self._dropped} records were left out."
-            self._lines.put((self._line(logging.WARNING, notice), None))
+            self._entries.put((_Entry(logging.WARNING, notice), None))
             self._dropped = 0
-        line = self._line(record.levelno, self.hide_secrets(self.format(record)))
-        self._lines.put((line, None if written is None else partial(_settle_soon, written)))
+        text = self.hide_secrets(self.format(record))
+        entry = _Entry(record.levelno, text, getattr(record, "watch_id", None))
+        self._entries.put((entry, None if written is None else partial(_settle_soon, written)))
 
     def drain(self, timeout: float) -> None:
         drained = threading.Event()
-        self._lines.put((b"", lambda _: drained.set()))
+        self._entries.put((None, lambda _: drained.set()))
         drained.wait(timeout)
 
-    def _line(self, level: int, text: str) -> bytes:
-        priority, name = _SYSLOG.get(level, _SYSLOG[logging.INFO])
-        stamp = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        prefix = f"<{priority}>" if self._to_journald else f"{stamp} {name}: "
-        return f"{prefix}{visible(text)}\n".encode()
-
-    def _write_lines(self) -> None:
+    def _write_entries(self) -> None:
         while True:
-            line, done = self._lines.get()
-            with suppress(OSError):
-                if self._path and os.fstat(_STDERR).st_size > _LOG_FILE_BYTES:
-                    with suppress(FileNotFoundError):
-                        os.replace(self._path, f"{self._path}.1")
-                    _open_as_stderr(self._path)
-            with suppress(OSError):
-                while line:
-                    line = line[os.write(_STDERR, line) :]
+            entry, done = self._entries.get()
+            written = entry is None or self._write(entry)
             if done:
-                done(not line)
+                done(written)
+
+    def _write(self, entry: _Entry) -> bool:
+        priority, name = _SYSLOG.get(entry.level, _SYSLOG[logging.INFO])
+        text = visible(entry.text)
+        if self._journal:
+            with suppress(OSError):
+                journald.send(self._journal, priority, text, entry.watch_id)
+                return True
+            line = journald.stream_line(priority, text)
+        else:
+            line = f"{time.strftime('%Y-%m-%dT%H:%M:%S%z')} {name}: {text}\n".encode()
+        with suppress(OSError):
+            if self._path and os.fstat(_STDERR).st_size > _LOG_FILE_BYTES:
+                with suppress(FileNotFoundError):
+                    os.replace(self._path, f"{self._path}.1")
+                _open_as_stderr(self._path)
+        with suppress(OSError):
+            while line:
+                line = line[os.write(_STDERR, line) :]
+        return not line
 
 
 def start(path: str | None, *, debug: bool) -> Handler:
@@ -108,8 +124,3 @@ def _open_as_stderr(path: str) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     os.dup2(descriptor, _STDERR)
     os.close(descriptor)
-
-
-def _stderr_is_journald() -> bool:
-    stderr = os.fstat(_STDERR)
-    return os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}"

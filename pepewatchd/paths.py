@@ -5,6 +5,8 @@ import os
 from xdg import BaseDirectory
 
 UNIT_NAME = "pepewatchd.service"
+SOCKET_UNIT = "pepewatchd.socket"
+WEB_UNIT = "pepewatch-web.service"
 
 
 def config_file() -> str:
@@ -43,6 +45,21 @@ def log_file() -> str:
     return os.path.join(state_directory(), "daemon.log")
 
 
+def shell_directories() -> list[str]:
+    """Return where shells register, the usual place first."""
+    return [f"{socket}.shells" for socket in sockets()]
+
+
+def credentials_directory() -> str:
+    """Return where the units look for credentials."""
+    return os.path.join(_config_home(), "pepewatch", "credentials")
+
+
+def data_home() -> str:
+    """Return the directory above man pages and completions that no package manager owns."""
+    return "/usr/local/share" if _is_root() else _own(BaseDirectory.xdg_data_home, ".local/share")
+
+
 def unit_directory() -> str:
     """Return the directory that `pepectl service install` puts units in."""
     return os.path.join(_config_home(), "systemd", "system" if _is_root() else "user")
@@ -50,14 +67,33 @@ def unit_directory() -> str:
 
 def unit_installed() -> bool:
     """Say whether systemd is in charge of the daemon at these paths."""
-    if _override("PEPEWATCH_SOCKET"):
-        return False
     scope = "system" if _is_root() else "user"
     shared = (f"{prefix}/systemd/{scope}" for prefix in ("/etc", "/usr/local/lib", "/usr/lib"))
-    return any(
-        os.path.exists(os.path.join(directory, UNIT_NAME))
-        for directory in (unit_directory(), *shared)
-    )
+    for directory in (unit_directory(), *shared):
+        try:
+            with open(os.path.join(directory, SOCKET_UNIT), errors="surrogateescape") as file:
+                unit = file.read()
+        except OSError:
+            continue
+        chosen = _override("PEPEWATCH_SOCKET")
+        runtime = "/run" if _is_root() else f"/run/user/{os.geteuid()}"
+        lines = unit.replace("=%t/", f"={runtime}/").replace("%%", "%").splitlines()
+        return chosen is None or f"ListenStream={chosen}" in lines
+    return False
+
+
+def outlives_logout() -> bool:
+    """Say whether systemd runs this user's services while they are not logged in."""
+    return _is_root() or os.path.exists(f"/var/lib/systemd/linger/{user_name()}")
+
+
+def user_name() -> str:
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())
 
 
 def _config_home() -> str:

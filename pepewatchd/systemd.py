@@ -1,17 +1,23 @@
 """What the daemon and systemd say to each other: sockets, readiness, status and the watchdog."""
 
 import asyncio
+import faulthandler
 import os
 import socket
 from collections import Counter
+from contextlib import suppress
 
 import sdnotify
 
+from pepewatchd.api.connection import error_frame
 from pepewatchd.engine.core import Core
+from pepewatchd.protocol import sockets
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.watches.events import Checked, Event
 
 _FIRST_PASSED_DESCRIPTOR = 3
 _STATUS_GAP_SECONDS = 0.5
+_STATUS_CHARACTERS = 1000
 
 
 def passed_sockets() -> list[socket.socket]:
@@ -19,6 +25,22 @@ def passed_sockets() -> list[socket.socket]:
         return []
     count = int(os.environ.get("LISTEN_FDS", "0"))
     return [socket.socket(fileno=_FIRST_PASSED_DESCRIPTOR + index) for index in range(count)]
+
+
+def refuse_to_start(passed: list[socket.socket], cause: str) -> None:
+    """Tell systemd and the waiting clients why.
+
+    A client that was left in the backlog would make systemd start us again, for ever.
+    """
+    sdnotify.SystemdNotifier().notify(f"STATUS={ascii(cause)[1:-1][:_STATUS_CHARACTERS]}")
+    answer = error_frame(None, Refusal("unavailable", f"The daemon cannot start. {cause}"))
+    for listener in passed:
+        with suppress(OSError):
+            listener.setblocking(False)
+            while True:
+                with listener.accept()[0] as client, suppress(OSError):
+                    if sockets.peer(client)[1] in (0, os.geteuid()):
+                        client.send(answer, socket.MSG_DONTWAIT)
 
 
 class Supervisor:
@@ -39,6 +61,7 @@ class Supervisor:
         self._core.ledger.subscribe(self._follow)
         ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         if ours and (microseconds := int(os.environ.get("WATCHDOG_USEC", "0"))):
+            faulthandler.enable()  # The watchdog's SIGABRT then logs where the loop was stuck.
             self._feed_watchdog(microseconds / 2e6)
 
     def stopping(self) -> None:

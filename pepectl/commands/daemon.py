@@ -1,4 +1,4 @@
-"""`pepectl status | reload | stop`. None of them starts the daemon."""
+"""`pepectl status | reload | stop`. None of them starts a daemon of its own."""
 
 import time
 
@@ -8,6 +8,7 @@ from pepectl import output, wording
 from pepectl.client import Client, NotRunning, Refusal, Unreachable
 from pepectl.connecting import how_to_start
 from pepectl.options import json_option
+from pepewatchd import paths
 
 _STOP_SECONDS = 30
 
@@ -61,13 +62,25 @@ def reload() -> None:
 @click.command()
 def stop() -> None:
     """Stop the daemon. Its watches wait for the next start."""
+    # Asked directly, systemd's daemon would be started again at once.
+    stopped_unit = paths.unit_installed() and _stop_units()
     try:
         client = Client()
     except NotRunning:
-        output.notice("The daemon is not running.")
+        stopped = f"Stopped. Nothing is checked until it starts again. {how_to_start()}"
+        output.notice(stopped if stopped_unit else "The daemon is not running.")
         return
     stop_daemon(client)
     output.notice("Stopped. Nothing is checked until the daemon starts again.")
+
+
+def _stop_units() -> bool:
+    from pepectl.service import manager
+
+    if manager.unreachable():
+        return False
+    manager.systemctl("stop", paths.UNIT_NAME, paths.SOCKET_UNIT)
+    return True
 
 
 def stop_daemon(client: Client) -> None:

@@ -1,0 +1,54 @@
+"""One machine serves the whole run, because a boot is slow. Give each watch a name of its own."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import need
+from tests.vm.account import Account
+from tests.vm.image import build
+from tests.vm.machine import VM
+from tests.vm.payload import PREFIX, build_payload
+
+
+@pytest.fixture(scope="session")
+def machine(tmp_path_factory):
+    """A running Debian with the wheel installed, and the users root and alice."""
+    for program in ("qemu-system-x86_64", "qemu-img", "debootstrap", "mke2fs"):
+        need(program)
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pepewatch-vm")
+    cache = build(os.environ.get("PEPEWATCH_VM_CACHE") or usual)
+    scratch = tmp_path_factory.mktemp("vm")
+    payload = build_payload(cache, scratch)
+    vm = VM(cache, scratch / "machine")
+    try:
+        vm.boot(attach=payload)
+        vm.run(
+            f"modprobe virtio_blk && mkdir {PREFIX} && "
+            f"tar -x --no-same-owner -f /dev/vda -C {PREFIX} && chmod -R a+rX {PREFIX} && "
+            f"ln -s {PREFIX}/bin/pepe* /usr/local/bin && sync",
+            timeout=900,
+        )
+        yield vm
+    finally:
+        vm.destroy()
+
+
+@pytest.fixture(scope="session")
+def accounts(machine):
+    """alice and root, each with the service installed and one-second intervals allowed."""
+    machine.run("loginctl enable-linger alice")
+    both = Account(machine, "alice"), Account(machine, "root")
+    for account in both:
+        account.run(f"mkdir -p {account.config}")
+        quick = b"[limits]\nmin_probe_interval = 1\n"
+        account.run(f"cat > {account.config}/config.toml", input=quick)
+        account.ctl("service", "install")
+    machine.run("sync")
+    return both
+
+
+@pytest.fixture(params=["alice", "root"])
+def account(request, accounts):
+    return next(each for each in accounts if each.name == request.param)

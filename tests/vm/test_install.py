@@ -1,0 +1,65 @@
+"""`pepectl service install` and `uninstall` under real systemd."""
+
+from tests.support.polling import eventually
+from tests.vm.account import PATIENCE_SECONDS, Account
+
+
+def test_install_takes_over_every_watch_and_can_be_repeated(account):
+    kept = account.add("kept", "--probe", "test -e kept", "--every", "1h")
+    account.ctl("service", "uninstall")
+    assert account.property("LoadState") == "not-found"
+    assert account.json("watch", "show", "kept")["key"] == kept["key"]
+    own = account.json("status")
+    assert not own["under_systemd"]
+
+    assert str(own["pid"]) in account.ctl("service", "install", "--dry-run").stdout
+    assert account.property("LoadState") == "not-found"
+    for _ in range(2):
+        account.ctl("service", "install")
+        status = account.json("status")
+        assert status["under_systemd"]
+        assert status["pid"] != own["pid"]
+        assert account.json("watch", "show", "kept")["key"] == kept["key"]
+        own = status
+    account.ctl("watch", "cancel", "kept")
+
+
+def test_the_dashboard_runs_as_a_service_and_keeps_its_port(account):
+    port = 4001 if account.name == "root" else 4002
+    account.ctl("service", "install", "--web-port", port)
+    account.ctl("service", "install")
+    eventually(
+        lambda: account.run(f"curl -sf 127.0.0.1:{port}/healthz", check=False).returncode == 0,
+        "the dashboard",
+        PATIENCE_SECONDS,
+    )
+    account.ctl("service", "uninstall")
+    assert account.property("LoadState", "pepewatch-web.service") == "not-found"
+    account.ctl("service", "install")
+
+
+def test_without_linger_the_install_says_what_to_ask_for(machine):
+    machine.run("useradd --create-home --shell /bin/bash bob")
+    bob = Account(machine, "bob")
+    # His manager knows nothing of these directories.
+    elsewhere = "export XDG_CONFIG_HOME=~/'my conf' XDG_STATE_HOME=~/100%"
+    done = bob.run(f"{elsewhere}; pepectl service install && pepectl status; pepectl doctor; true")
+    assert "sudo loginctl enable-linger bob" in done.stderr
+    assert "sudo loginctl enable-linger bob" in done.stdout
+    assert "/home/bob/100%/pepewatch" in done.stdout
+
+
+def test_a_first_install_that_fails_leaves_the_old_daemon_running(machine):
+    machine.run("useradd --create-home --shell /bin/bash carol; loginctl enable-linger carol")
+    carol = Account(machine, "carol")
+    carol.add("kept", "--probe", "false")
+    override = "~/.config/systemd/user/pepewatchd.service.d"
+    broken = b"[Service]\nExecStartPre=/bin/false\n"
+    carol.run(f"mkdir -p {override}; cat > {override}/broken.conf", input=broken)
+    failed = carol.ctl("service", "install", check=False)
+    assert failed.returncode == 1
+    assert "journalctl --user" in failed.stderr
+    assert carol.property("LoadState") == "not-found"
+    assert carol.json("status")["watches"]["pending"] == 1
+    carol.ctl("stop")
+    machine.run("loginctl disable-linger carol")
