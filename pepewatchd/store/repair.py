@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pepewatchd.store import atomic
-from pepewatchd.store.disk import Disk, failure, sync
+from pepewatchd.store.disk import Disk, failure
 from pepewatchd.store.errors import Damaged
 from pepewatchd.store.frames import (
     HEADER_BYTES,
@@ -68,7 +68,6 @@ def repair(disk: Disk) -> Repair:
             disk.remove(RESERVE)
         except OSError as error:
             raise failure(disk, error) from error
-        sync(disk, None)
     atomic.save(disk, JOURNAL, [Header.new(JOURNAL, store_id, sequence).encode()])
     return report
 

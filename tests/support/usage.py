@@ -44,10 +44,6 @@ def children(pid):
     return found
 
 
-def directory_bytes(path):
-    return sum(each.stat().st_size for each in Path(path).iterdir() if each.is_file())
-
-
 def _status(directory, field):
     for line in Path(directory, "status").read_text().splitlines():
         if line.startswith(f"{field}:"):

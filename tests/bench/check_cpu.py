@@ -1,0 +1,87 @@
+"""CPU per probe check, daemon and child together, beside a bare loop and monit."""
+
+import sys
+import time
+from statistics import median
+
+from tests.bench.figures import Figure, at_most
+from tests.bench.rig import installation, limit_descriptors
+from tests.support import usage
+from tests.support.polling import eventually
+from tests.support.programs import need
+
+WATCHES, SECONDS, ROUNDS = 200, 8, 3
+# Each check adds a byte to a file, which is how all three are counted.
+COMMANDS = {
+    "a shell builtin": "printf x >>{tally}; test -f /nonexistent",
+    "one program": "printf x >>{tally}; grep -q nothing /dev/null",
+}
+_BARE_LOOP = """
+import os, sys, time
+environment = dict(os.environ)
+while True:
+    for _ in range(int(sys.argv[2])):
+        os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", sys.argv[1]], environment), 0)
+    time.sleep(1 - time.time() % 1)
+"""
+
+
+def measure(directory):
+    for number, (name, command) in enumerate(COMMANDS.items()):
+        rounds = [
+            [
+                _cost(directory / f"{number}-{n}-{each.__name__}", each, command)
+                for each in _STARTERS
+            ]
+            for n in range(ROUNDS)
+        ]
+        ours, bare, monit = map(median, zip(*rounds, strict=True))
+        yield at_most(f"CPU per check, {name}", ours, bare, "posix_spawn and wait", "ms", 1.5)
+        yield Figure(
+            f"CPU per check, {name}",
+            f"{ours:.2f} ms ({ours / monit:.2f}×)",
+            f"monit: {monit:.2f} ms",
+            "below",
+            ours < monit,
+        )
+
+
+def _cost(directory, start, command):
+    with installation(directory, start=False) as pepe:
+        tally = pepe.work / "tally"
+        tally.touch()
+        pid = start(pepe, command.format(tally=tally))
+        eventually(lambda: tally.stat().st_size >= 2 * WATCHES, "two rounds of checks")
+        checks, cpu = tally.stat().st_size, usage.cpu_seconds(pid)
+        time.sleep(SECONDS)
+        return 1000 * (usage.cpu_seconds(pid) - cpu) / (tally.stat().st_size - checks)
+
+
+def _pepewatch(pepe, command):
+    pepe.start(preexec_fn=limit_descriptors)
+    for number in range(WATCHES):
+        pepe.add_probe(f"w{number}", f"{command} #{number}", interval=1)
+    return pepe.pid
+
+
+def _bare_loop(pepe, command):
+    return pepe.spawn(
+        sys.executable, "-c", _BARE_LOOP, command, WATCHES, preexec_fn=limit_descriptors
+    ).pid
+
+
+def _monit(pepe, command):
+    settings = ["set daemon 1"]
+    settings += [f"set {name} {pepe.work}/{name}" for name in ("pidfile", "idfile", "statefile")]
+    # monit only records the status of a program that it does not complain about.
+    settings += [
+        f"check program w{number} with path \"/bin/sh -c '{command}'\"\n  if status = 99 then alert"
+        for number in range(WATCHES)
+    ]
+    path = pepe.work / "monitrc"
+    path.write_text("\n".join(settings) + "\n")
+    path.chmod(0o600)
+    return pepe.spawn(need("monit"), "-I", "-c", path, preexec_fn=limit_descriptors).pid
+
+
+_STARTERS = (_pepewatch, _bare_loop, _monit)

@@ -1,0 +1,151 @@
+"""The production engine on a simulated disk, clock, shell and channel."""
+
+import asyncio
+import random
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+from pepewatchd.channels.base import Channel, DeliveryError
+from pepewatchd.channels.registry import Channels
+from pepewatchd.config.settings import Config, Limits
+from pepewatchd.engine import admission
+from pepewatchd.engine.core import Core
+from pepewatchd.fields import Fields
+from pepewatchd.processes.runner import Ending
+from pepewatchd.resources import Resources
+from pepewatchd.store.errors import StoreError
+from pepewatchd.store.journal import Journal
+from pepewatchd.store.ledger import Ledger
+from tests.reliability.simulated_disk import Crash, SimulatedDisk
+from tests.reliability.virtual_time import SimulatedClock, VirtualLoop
+
+TARGETS = ("phone", "pager")
+_CONFIG = Config(limits=Limits(max_active=1000, min_probe_interval=1, keep_finished=1e9))
+
+
+class World:
+    """What outlives the daemon. A probe `NAME` is met while NAME is in `true`."""
+
+    def __init__(self, seed=0):
+        random.seed(seed)  # The outbox's jitter.
+        self.rng = random.Random(seed)
+        self.disk = SimulatedDisk()
+        self.clock = SimulatedClock()
+        self.true = set()
+        self.down = set()  # Targets that refuse.
+        self.mute = set()  # Targets that take a message and never answer.
+        self.checks = defaultdict(list)  # Probe: the uptimes at which it began.
+        self.received = defaultdict(list)  # (probe, target): (notification id, text).
+        self.acted = Counter()
+        self.trace = []
+        self.core = None
+
+    def live(self, script):
+        """Start a daemon and run `script()` beside it. Return True if that got to its end. Then
+        the daemon is gone at once, as after SIGKILL, unless the script has stopped it."""
+        loop = VirtualLoop(self.clock)
+        loop.set_exception_handler(lambda loop, context: None)
+        try:
+            with suppress(Crash, StoreError):
+                loop.run_until_complete(self._run(script))
+                return True
+            return False
+        finally:
+            self.core = None
+            while tasks := asyncio.all_tasks(loop):
+                for task in tasks:
+                    task.cancel()
+                with suppress(Crash):
+                    loop.run_until_complete(asyncio.wait(tasks))
+            loop.close()
+
+    async def add(self, name, **options):
+        args = {
+            "description": name,
+            "trigger": {"kind": "probe", "command": name},
+            "message": "{output}",
+            "deliver": ["phone"],
+            "interval": 30,
+        }
+        proposal = await admission.propose(self.core, Fields(args | options, "watch.add"))
+        return (await admission.admit(self.core, proposal)).watch.key
+
+    def watch(self, name):
+        state = self.core.ledger.durable
+        return state.watches.get(state.key_by_id.get(name))
+
+    def note(self, *words):
+        if self.core is None:
+            raise Crash
+        self.trace.append((round(self.clock.uptime(), 6), *words))
+
+    async def _run(self, script):
+        journal = Journal(self.disk, compact_after_bytes=1500, reserve_bytes=2048)
+        ledger = Ledger(journal, journal.recover(), self._offload)
+        resources = Resources(_CONFIG, self.clock, _Shell(self), "host")
+        channels = _Channels(resources, _Channel(resources, self))
+        self.core = Core(ledger, resources, channels, lambda: self.rng.randbytes(6).hex())
+        self.core.start()
+        task = asyncio.create_task(script())
+        await asyncio.wait([task, ledger.broken], return_when=asyncio.FIRST_COMPLETED)
+        if ledger.broken.done():
+            # The real daemon takes a moment to stop, in which it must confirm and send nothing.
+            await asyncio.sleep(1)
+            raise ledger.broken.result()
+        task.result()
+
+    async def _offload(self, work):
+        await asyncio.sleep(self.rng.expovariate(10))
+        self.note("disk")
+        work()
+        await asyncio.sleep(self.rng.expovariate(10))
+
+
+class _Shell:
+    def __init__(self, world):
+        self._world = world
+
+    async def check(self, command, place, reader, timeout):
+        world = self._world
+        world.note("check", command)
+        world.checks[command].append(world.clock.uptime())
+        await asyncio.sleep(world.rng.expovariate(3))
+        # No two checks print the same, so a second fire would show as a second text.
+        reader(f"{command} {len(world.checks[command])}".encode())
+        return Ending(0 if command in world.true else 1)
+
+    async def act(self, command, place, reader, variables):
+        self._world.note("act", command)
+        self._world.acted[command] += 1
+        await asyncio.sleep(self._world.rng.expovariate(1))
+        return Ending(0)
+
+
+class _Channel(Channel):
+    def __init__(self, resources, world):
+        super().__init__(resources)
+        self._world = world
+
+    def accept(self, address):
+        return address
+
+    async def send(self, parcel):
+        world, notification = self._world, parcel.notification
+        await asyncio.sleep(world.rng.expovariate(10))
+        world.note("send", parcel.address, notification.id, notification.text)
+        if parcel.address in world.down:
+            raise DeliveryError("down")
+        arrivals = world.received[notification.watch_id, parcel.address]
+        arrivals.append((notification.id, notification.text))
+        await asyncio.sleep(world.rng.expovariate(10))
+        if parcel.address in world.mute:
+            raise DeliveryError("no answer")
+
+
+class _Channels(Channels):
+    def __init__(self, resources, channel):
+        super().__init__(resources)
+        self._channel = channel
+
+    def route(self, target):
+        return self._channel, target
