@@ -1,15 +1,16 @@
 """One client's stay in `agent:default`: its prompts, its permissions and its notifications."""
 
 import asyncio
-from typing import Any, NoReturn
+from typing import Any
 
 from pepectl.client import Refusal, Unreachable
+from pepectl.web.connection import Request
 from pepectl.web.courier import Courier, Push
 from pepectl.web.site import Site
 from pepectl.web.sockets import Socket
 from pepewatchd.protocol.limits import TEXT_BYTES, check_size
 
-_PROMPTS_WAITING = 16
+_OPEN_PROMPTS = 8
 _EVENTS = "prompt, reset, ack, permission_reply"
 
 
@@ -29,14 +30,12 @@ class Channel:
         self._site = site
         self._session = session
         self._group = group
-        self._prompts: asyncio.Queue[str] = asyncio.Queue(_PROMPTS_WAITING)
-        self._unanswered = 0
-        self._carrying = group.create_task(self.courier.run())
-        self._talking = group.create_task(self._talk())
+        self._turns: list[asyncio.Task[None]] = []
+        self._tasks = [group.create_task(job) for job in (self._ask_again(), self.courier.run())]
 
     def stop(self) -> None:
-        self._carrying.cancel()
-        self._talking.cancel()
+        for task in (*self._tasks, *self._turns):
+            task.cancel()
 
     async def take(self, event: str, payload: dict[str, Any]) -> dict[str, Any]:
         """Return the reply's response, or raise a Refusal. It never waits for a model."""
@@ -44,7 +43,7 @@ class Channel:
             case "prompt":
                 self._prompt(_text(payload, "text"))
             case "reset":
-                await self._reset()
+                await self._site.daemon.call("chat.reset", conversation=self._session)
             case "ack":
                 if not self.courier.acknowledge(_text(payload, "id")):
                     raise Refusal("not_found", "No message with that id was sent since the join.")
@@ -55,24 +54,35 @@ class Channel:
         return {}
 
     def _prompt(self, text: str) -> None:
-        if self._prompts.full():
-            raise Refusal("busy", f"{_PROMPTS_WAITING} prompts are waiting. Wait for 'done'.")
-        self._prompts.put_nowait(text)
-        self._unanswered += 1
+        self._turns = [turn for turn in self._turns if not turn.done()]
+        if len(self._turns) >= _OPEN_PROMPTS:
+            raise Refusal("busy", f"{_OPEN_PROMPTS} prompts await their reply. Wait for 'done'.")
+        self._turns.append(self._group.create_task(self._turn(text, self._turns[:])))
 
-    async def _reset(self) -> None:
-        self._talking.cancel()
-        await asyncio.wait([self._talking])
-        dropped, self._unanswered = self._unanswered, 0
-        self._prompts = asyncio.Queue(_PROMPTS_WAITING)
+    async def _turn(self, text: str, earlier: list[asyncio.Task[None]]) -> None:
+        """End in one `done` or one `error`, and keep the events of two turns apart.
+
+        The daemon is asked at once, because that releases a turn that waits for approval.
+        """
         try:
-            for _ in range(dropped):
-                await self.push("error", {"reason": "The conversation was reset."})
-            await self._site.daemon.call("chat.reset", conversation=self._session)
-        except (Refusal, Unreachable):
-            self._talking = self._group.create_task(self._talk())
-            raise
-        self._talking = self._group.create_task(self._talk())
+            async with self._site.daemon.stream(
+                "chat.prompt", conversation=self._session, target=self._session, text=text
+            ) as turn:
+                if earlier:
+                    await asyncio.wait(earlier)
+                await self._relay(turn)
+        except (Refusal, Unreachable) as error:
+            await self.push("error", {"reason": str(error)})
+
+    async def _relay(self, turn: Request) -> None:
+        notices = []
+        async for item in turn:
+            event = item.pop("event")
+            if event == "notice":
+                notices.append(item["text"])
+            await self.push(event, item)
+        # A client that knows no `notice` must not be left with an empty answer.
+        await self.push("done", {"content": turn.result["content"] or "\n\n".join(notices)})
 
     async def _permit(self, request_id: str, allow: object) -> dict[str, Any]:
         if not isinstance(allow, bool):
@@ -82,26 +92,11 @@ class Channel:
         )
         return answer
 
-    async def _talk(self) -> NoReturn:
-        """Every prompt ends in one `done` or one `error`, in the order they came."""
+    async def _ask_again(self) -> None:
+        """A request outlives the socket on which it was made."""
         for request in self._site.mirror.approvals:
             if request["conversation"] == self._session:
                 await self.push("permission", {name: request[name] for name in ("id", "summary")})
-        while True:
-            ending = await self._turn(await self._prompts.get())
-            self._unanswered -= 1
-            await self.push(*ending)
-
-    async def _turn(self, text: str) -> tuple[str, dict[str, Any]]:
-        try:
-            async with self._site.daemon.stream(
-                "chat.prompt", conversation=self._session, target=self._session, text=text
-            ) as turn:
-                async for item in turn:
-                    await self.push(item.pop("event"), item)
-        except (Refusal, Unreachable) as error:
-            return "error", {"reason": str(error)}
-        return "done", {"content": turn.result["content"]}
 
 
 def _text(payload: dict[str, Any], name: str) -> str:

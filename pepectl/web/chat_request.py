@@ -7,8 +7,7 @@ from pepectl.client import Refusal
 
 MODEL = "pepewatch"
 _LONGEST_MODEL_NAME = 256
-_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
-_TOOL_ROLES = ("tool", "function")  # Results of the client's own tools, which the agent lacks.
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +32,7 @@ class ChatRequest:
         return cls(
             model=(_field(body, "model", str, "text") or MODEL)[:_LONGEST_MODEL_NAME],
             text=last["content"],
-            history=[each for each in history if each["role"] and each["content"]],
+            history=history,
             stream=bool(_field(body, "stream", bool, "true or false")),
             include_usage=bool(_field(options, "include_usage", bool, "true or false")),
         )
@@ -47,14 +46,14 @@ def _field(values: dict[str, Any], name: str, kind: type, expected: str) -> Any:
 
 
 def _message(message: object, name: str) -> dict[str, str]:
-    if not isinstance(message, dict) or message.get("role") not in (*_ROLES, *_TOOL_ROLES):
+    if not isinstance(message, dict) or message.get("role") not in _ROLES:
         raise Refusal("invalid", f"{name} must be an object with a 'role': {', '.join(_ROLES)}.")
     content = message.get("content")
     if isinstance(content, list) and all(_is_text_part(part) for part in content):
         content = "\n".join(part["text"] for part in content)
     if not isinstance(content, str | None):
         raise Refusal("invalid", f"The 'content' of {name} must be text, or a list of text parts.")
-    return {"role": _ROLES.get(message["role"], ""), "content": content or ""}
+    return {"role": message["role"], "content": content or ""}
 
 
 def _is_text_part(part: object) -> bool:

@@ -83,19 +83,17 @@ async def _stream(
 
 async def _texts(turn: Request) -> AsyncIterator[str]:
     """Yield the model's words, then the daemon's: how to approve is not left to a model."""
-    said, notices = "", []
+    separator, notices = "", []
     async for item in turn:
         if item["event"] == "delta":
-            said += item["text"]
+            separator = "\n\n"
             yield item["text"]
+        elif item["event"] == "permission":
+            notices.append(f"This watch needs your approval:\n{item['summary']}")
         elif item["event"] == "notice":
             notices.append(item["text"])
-    if not said and (said := turn.result["content"]):
-        yield said
-    for notice in notices:
-        if notice not in said:
-            yield f"\n\n{notice}" if said else notice
-            said += notice
+    if notices:
+        yield separator + "\n\n".join(notices)
 
 
 def _usage(turn: Request) -> dict[str, int]:

@@ -65,8 +65,9 @@ class Courier:
         else:
             self._sent[notification_id] = {target}
             shown = ("text", "id", "watch", "fired_at")
-            await self._push("watch", {name: notification[name] for name in shown})
-            if not self._acks:
-                data = secrets.token_bytes(8)
-                self._pings[data] = notification_id
-                await self._socket.ping(data)
+            with self._socket.corked():  # Or a client that hangs up at once would miss the ping.
+                await self._push("watch", {name: notification[name] for name in shown})
+                if not self._acks:
+                    data = secrets.token_bytes(8)
+                    self._pings[data] = notification_id
+                    await self._socket.ping(data)

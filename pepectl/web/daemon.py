@@ -43,6 +43,13 @@ class Daemon:
         """Return the items of an operation that answers promptly."""
         return (await self._promptly(op, args))[0]
 
+    def tell(self, op: str, /, **args: Any) -> None:
+        """Ask for something that may as well be lost, and wait for nothing."""
+        for connection in self._connections:
+            if connection.is_open and len(connection.requests) < REQUESTS_PER_CLIENT:
+                connection.start(op, args)
+                return
+
     async def returned(self) -> None:
         """Wait until the daemon listens again. However many wait, only one task knocks."""
         if self._waiting is None or self._waiting.done():

@@ -52,7 +52,7 @@ async def connect(request: web.Request) -> web.WebSocketResponse:
                     reason = "A frame is a JSON array: [join_ref, ref, topic, event, payload]."
                     await socket.close(WSCloseCode.INVALID_TEXT, reason)
         finally:
-            client.leave()
+            client.depart()
     return socket.response
 
 
@@ -74,6 +74,11 @@ class _Client:
         if self._channel:
             self._channel.stop()
             self._channel = None
+
+    def depart(self) -> None:
+        self.leave()
+        # Nobody can return to this conversation, and it must not crowd out those with a name.
+        self._site.daemon.tell("chat.reset", conversation=f"ws:{self._anonymous}")
 
     async def take(self, frame: _Frame) -> None:
         try:

@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from socket import IPPROTO_TCP, TCP_CORK
 
 from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
@@ -43,12 +44,25 @@ class Socket:
     async def ping(self, data: bytes) -> None:
         await self._write(self.response.ping(data))
 
+    @contextmanager
+    def corked(self) -> Iterator[None]:
+        """Frames sent within leave together, so a client reads them together."""
+        self._cork(True)
+        try:
+            yield
+        finally:
+            self._cork(False)
+
     async def close(self, code: int, reason: str) -> None:
         await self._write(self.response.close(code=code, message=reason.encode()), _CLOSE_SECONDS)
 
     def cut_off(self) -> None:
         if self._transport:
             self._transport.abort()
+
+    def _cork(self, is_on: bool) -> None:
+        if self._transport and not self._transport.is_closing():
+            self._transport.get_extra_info("socket").setsockopt(IPPROTO_TCP, TCP_CORK, is_on)
 
     async def _write(self, writing: Awaitable[object], seconds: float = _STALL_SECONDS) -> None:
         try:

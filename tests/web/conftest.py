@@ -1,0 +1,106 @@
+import asyncio
+import shutil
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import aiohttp
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.network import reserved_port
+from tests.support.polling import DEADLINE_SECONDS
+from tests.support.programs import missing, need
+from tests.web.browsing import launch, log_in
+from tests.web.clients import BareClient, PhoenixClient
+from tests.web.serving import CONFIG, TOKEN, Server
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def unstarted(pepe, model):
+    """A server with a token and a model in its configuration. Nothing runs yet."""
+    pepe.configure(CONFIG + model.config)
+    with reserved_port() as port:
+        server = Server(pepe, port)
+        yield server
+        server.close()
+    assert "Traceback" not in server.log, server.log
+    assert TOKEN[:6] not in server.log + pepe.log
+
+
+@pytest.fixture
+def web(unstarted):
+    """A running server, and its daemon."""
+    unstarted.pepe.start()
+    return unstarted.start()
+
+
+@pytest.fixture
+def connect(unstarted):
+    """Return a function that opens a bare WebSocket."""
+
+    async def new_session():
+        return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+
+    async def open_socket(path, options):
+        return await session.ws_connect(unstarted.url + path, autoping=False, **options)
+
+    def connect(path="/socket/websocket", **options):
+        options.setdefault("params", {"token": TOKEN})
+        return BareClient(runner.run, runner.run(open_socket(path, options)))
+
+    with asyncio.Runner() as runner:
+        session = runner.run(new_session())
+        yield connect
+        runner.run(session.close())
+
+
+@pytest.fixture(scope="session")
+def phoenix_script(tmp_path_factory):
+    need("node")
+    directory = tmp_path_factory.mktemp("npm") / "phoenix"
+    shutil.copytree(Path(__file__).with_name("phoenix"), directory)
+    install = [need("npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund"]
+    install += ["--prefer-offline", "--fetch-retries=1"]
+    if subprocess.run(install, cwd=directory, timeout=150).returncode:
+        missing("the phoenix package from npm")
+    return directory / "client.js"
+
+
+@pytest.fixture
+def phoenix(phoenix_script, unstarted):
+    """Return a function that joins with Phoenix's own client."""
+    return partial(PhoenixClient, unstarted, phoenix_script)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright runs an event loop in this thread, so it must end before other modules' tests."""
+    with launch(need("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser, unstarted):
+    """Return a function that logs in from a new browser profile, and returns the page."""
+    contexts, faults = [], []
+
+    def visit(**options):
+        contexts.append(context := browser.new_context(**options))
+        context.set_default_timeout(DEADLINE_SECONDS * 1000)
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
+        page.on("request", lambda sent: sent.url.startswith(unstarted.url) or faults.append(sent))
+        return log_in(page, unstarted)
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert not faults
