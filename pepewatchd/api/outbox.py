@@ -7,6 +7,7 @@ from pepewatchd.api.call import Call, Operation
 from pepewatchd.channels.sessions import SessionChannel
 from pepewatchd.engine.admission import choose_targets
 from pepewatchd.engine.core import Core
+from pepewatchd.engine.outbox import Trouble
 from pepewatchd.engine.views import View, outbox_view
 from pepewatchd.protocol.errors import Refusal, did_you_mean
 from pepewatchd.watches import commands, events
@@ -27,7 +28,12 @@ async def notify(call: Call) -> View:
     text, wait = args.text("text", "The message") or "", args.duration("wait") or 0
     targets = choose_targets(core, args.texts("deliver"), args.text("origin"))
     args.finish()
-    return await _outcome(core, await core.notify(text, targets), wait)
+    await core.channels.verify(targets)
+    before = core.outbox.troubles()
+    notification = await core.notify(text, targets)
+    for target in before.keys() & targets:  # This is how a user tries a channel after mending it.
+        core.outbox.nudge(target)
+    return await _outcome(core, notification, wait, before)
 
 
 async def retry(call: Call) -> View:
@@ -35,15 +41,16 @@ async def retry(call: Call) -> View:
     name, wait = args.text("id") or "", args.duration("wait") or 0
     targets = core.channels.accept(args.texts("deliver"))
     args.finish()
-    notification = _find(core.ledger.durable, name)
+    await core.channels.verify(targets)
+    notification, before = _find(core.ledger.durable, name), core.outbox.troubles()
     if targets:
         await core.ledger.commit(
             lambda state: [events.Redirected(_find(state, notification.id).id, targets)],
             essential=True,
         )
-    for target in targets or [each.target for each in notification.deliveries]:
+    for target in before.keys() & (targets or [each.target for each in notification.deliveries]):
         core.outbox.retry(target)
-    return await _outcome(core, notification, wait)
+    return await _outcome(core, notification, wait, before)
 
 
 async def drop(call: Call) -> View:
@@ -57,10 +64,11 @@ async def drop(call: Call) -> View:
     return view
 
 
-async def _outcome(core: Core, notification: Notification, wait: float) -> View:
-    """Wait a while for each target to confirm or fail, and say which still hold the message."""
+async def _outcome(
+    core: Core, notification: Notification, wait: float, before: dict[str, Trouble]
+) -> View:
+    """Wait a while for each target to confirm or fail anew, and say which hold the message."""
     state, outbox = core.ledger.durable, core.outbox
-    before = outbox.troubles()
     started = asyncio.get_running_loop().time()
 
     def deadline(target: str) -> float:
@@ -73,7 +81,8 @@ async def _outcome(core: Core, notification: Notification, wait: float) -> View:
                 return started + min(wait, _READER_SECONDS if attached else 0)
         return started + wait
 
-    with core.changes.feed(notification.id.partition("-")[0]) as feed, suppress(TimeoutError):
+    # Every change, since the attempt that fails may be that of an older message.
+    with core.changes.feed() as feed, suppress(TimeoutError):
         while held := state.outbox.get(notification.id):
             async with asyncio.timeout_at(max(deadline(each.target) for each in held.deliveries)):
                 await feed.take()

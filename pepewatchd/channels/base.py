@@ -13,11 +13,14 @@ from pepewatchd.watches.model import Delivery, Notification
 class DeliveryError(Exception):
     """The message stays held. `reason` is shown to the user, and says what to do if anything."""
 
-    def __init__(self, reason: str, *, lasting: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, reason: str, *, lasting: bool = False, retry_after: float = 0, in_doubt: bool = False
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.lasting = lasting  # Only a person can cure it.
         self.retry_after = retry_after  # Seconds that the server asked us to wait.
+        self.in_doubt = in_doubt  # It left, and no answer came: it may have arrived.
 
 
 class Reroute(Exception):
@@ -56,6 +59,9 @@ class Channel(ABC):
     @abstractmethod
     def accept(self, address: str) -> str:
         """Return the address in its usual form, or raise a Refusal if it is bad or unusable."""
+
+    async def verify(self, address: str) -> None:  # noqa: B027
+        """Raise a Refusal for an accepted address that only a heavy library can tell is bad."""
 
     @classmethod
     def shown(cls, address: str) -> str:

@@ -42,6 +42,15 @@ class Channels:
             accepted.append(f"{kind}:{address}" if address and kind in CHANNELS else kind)
         return tuple(dict.fromkeys(accepted))
 
+    async def verify(self, targets: Iterable[str]) -> None:
+        """Refuse an accepted target that its channel's library cannot use. Nothing is sent."""
+        for target in targets:
+            channel, address = self.route(target)
+            try:
+                await channel.verify(address)
+            except Refusal as refusal:
+                raise Refusal(refusal.code, f"{shown(target)}: {refusal.message}") from None
+
 
 def shown(target: str) -> str:
     """Return a stored target without its secrets."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from pepewatchd.channels.base import DeliveryError, Parcel, Reroute
+from pepewatchd.channels.base import Channel, DeliveryError, Parcel, Reroute
 from pepewatchd.channels.log import log_notification
 from pepewatchd.channels.registry import Channels, shown
 from pepewatchd.engine.tasks import Tasks
@@ -22,6 +22,8 @@ from pepewatchd.watches.state import State
 FIRST_RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 30
 LASTING_RETRY_SECONDS = 300
+LONGEST_PAUSE_SECONDS = 86400  # However long a server asks for.
+STOP_GRACE_SECONDS = 2  # For a send's answer, without which it would be repeated.
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +35,23 @@ class Trouble:
     reason: str
     lasting: bool
     retry_at: float
+    asked: bool = False  # The server chose `retry_at`.
 
 
 @dataclass(slots=True)
 class _Lane:
     """A target's held notifications by id, oldest first, with the task that sends each."""
 
+    route: tuple[Channel, str] | None
     sends: dict[str, asyncio.Task[None] | None] = field(default_factory=dict)
     trouble: Trouble | None = None
     failures: int = 0
+    logged: set[str] = field(default_factory=set)  # Lasting reasons, since the last success.
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def one_at_a_time(self) -> bool:
+        return self.route is None or self.route[0].one_at_a_time
 
 
 class Outbox:
@@ -53,7 +62,8 @@ class Outbox:
         self._channels = channels
         self._lanes: dict[str, _Lane] = {}
         self._targets: dict[str, list[str]] = {}  # Of each notification that is in a lane.
-        self._routes: dict[str, object] = {}
+        self._sending: set[asyncio.Task[None]] = set()  # Those that are not waiting to retry.
+        self._closing = False
         self._tasks = Tasks()
 
     def start(self) -> None:
@@ -63,6 +73,9 @@ class Outbox:
 
     async def close(self) -> None:
         self._ledger.unsubscribe(self._follow)
+        self._closing = True
+        if self._sending:
+            await asyncio.wait(list(self._sending), timeout=STOP_GRACE_SECONDS)
         await self._tasks.close()
 
     def trouble(self, target: str) -> Trouble | None:
@@ -73,23 +86,30 @@ class Outbox:
         return {target: lane.trouble for target, lane in self._lanes.items() if lane.trouble}
 
     def retry(self, target: str) -> None:
+        """Try now, whatever the server asked for."""
         if lane := self._lanes.get(target):
             lane.hurry.set()
+
+    def nudge(self, target: str) -> None:
+        """Try now, unless the server asked for a pause."""
+        trouble = self.trouble(target)
+        if not (trouble and trouble.asked):
+            self.retry(target)
 
     def reloaded(self) -> None:
         """The new configuration may have cured a fault, or pointed a name somewhere else."""
         for target, lane in self._lanes.items():
             route = self._route(target)
-            if route != self._routes[target]:
-                self._routes[target] = route
-                for notification_id, task in lane.sends.items():
-                    if task:
-                        task.cancel()
-                    lane.sends[notification_id] = None
-                for notification_id in list(lane.sends):
-                    self._send_if_next(target, notification_id)
-            elif lane.trouble and lane.trouble.lasting:
-                lane.hurry.set()
+            if route == lane.route:
+                self.nudge(target)
+                continue
+            lane.route, lane.trouble, lane.failures = route, None, 0
+            for notification_id, task in lane.sends.items():
+                if task:
+                    task.cancel()
+                lane.sends[notification_id] = None
+            for notification_id in list(lane.sends):
+                self._send_if_next(target, notification_id, from_the_start=True)
 
     async def confirm(self, notification_id: str, target: str) -> None:
         """Record that a target has the message. Saying so twice does no harm."""
@@ -121,7 +141,7 @@ class Outbox:
         for target in now:
             if target not in before:
                 if target not in self._lanes:
-                    self._lanes[target], self._routes[target] = _Lane(), self._route(target)
+                    self._lanes[target] = _Lane(self._route(target))
                 self._lanes[target].sends[notification_id] = None
                 self._send_if_next(target, notification_id)
 
@@ -132,38 +152,62 @@ class Outbox:
         if lane.sends:
             self._send_if_next(target, next(iter(lane.sends)))
         else:
-            del self._lanes[target], self._routes[target]
+            del self._lanes[target]
 
-    def _route(self, target: str) -> object:
+    def _route(self, target: str) -> tuple[Channel, str] | None:
         with suppress(Refusal):
             return self._channels.route(target)
         return None
 
-    def _send_if_next(self, target: str, notification_id: str) -> None:
-        sends, route = self._lanes[target].sends, self._routes[target]
-        one_at_a_time = not isinstance(route, tuple) or route[0].one_at_a_time
-        if sends[notification_id] or (one_at_a_time and next(iter(sends)) != notification_id):
-            return
-        sends[notification_id] = self._tasks.start(self._deliver(target, notification_id))
-
-    async def _deliver(self, target: str, notification_id: str) -> None:
-        """Cancelled once the durable outbox no longer holds the message for this target."""
+    def _send_if_next(
+        self, target: str, notification_id: str, from_the_start: bool = False
+    ) -> None:
         lane = self._lanes[target]
-        while delivery := _delivery(self._ledger.durable, notification_id, target):
-            notification = self._ledger.durable.outbox[notification_id]
+        is_next = not lane.one_at_a_time or next(iter(lane.sends)) == notification_id
+        if is_next and not lane.sends[notification_id]:
+            work = self._deliver(lane, target, notification_id, from_the_start)
+            lane.sends[notification_id] = self._tasks.start(work)
+
+    async def _deliver(
+        self, lane: _Lane, target: str, notification_id: str, from_the_start: bool
+    ) -> None:
+        """Cancelled once the durable outbox no longer holds the message for this target."""
+        if from_the_start:  # The parts that were sent went to someone else.
+            await self._ledger.insist(partial(_start_again, notification_id, target))
+        loop, task = asyncio.get_running_loop(), lane.sends[notification_id]
+        while not self._closing and (
+            delivery := _delivery(self._ledger.durable, notification_id, target)
+        ):
+            notification, began = self._ledger.durable.outbox[notification_id], loop.time()
             lane.hurry.clear()
+            if task and lane.one_at_a_time:
+                self._sending.add(task)
             try:
-                await self._send(notification, delivery)
-            except Reroute as reroute:
-                decide = partial(_reroute, notification_id, target, reroute.target)
-                await self._ledger.insist(decide)
-            except DeliveryError as error:
-                await self._wait_out(error, lane, notification, target)
-            else:
-                if lane.trouble:
-                    log.info("%s takes messages again.", shown(target))
-                lane.trouble, lane.failures = None, 0
-                await self.confirm(notification_id, target)
+                error = await self._attempt(lane, notification, delivery)
+            finally:
+                self._sending.discard(task)
+            if error and not self._closing:
+                pause = self._note_trouble(error, lane, notification, target, loop.time() - began)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(pause):
+                        await lane.hurry.wait()
+
+    async def _attempt(
+        self, lane: _Lane, notification: Notification, delivery: Delivery
+    ) -> DeliveryError | None:
+        target = delivery.target
+        try:
+            await self._send(notification, delivery)
+        except Reroute as reroute:
+            await self._ledger.insist(partial(_reroute, notification.id, target, reroute.target))
+        except DeliveryError as error:
+            return error
+        else:
+            if lane.trouble:
+                log.info("%s takes messages again.", shown(target))
+            lane.trouble, lane.failures, lane.logged = None, 0, set()
+            await self.confirm(notification.id, target)
+        return None
 
     async def _send(self, notification: Notification, delivery: Delivery) -> None:
         async def record(parts_sent: int, in_doubt: bool) -> None:
@@ -181,31 +225,42 @@ class Outbox:
             log.exception("Sending to %s failed.", shown(delivery.target))
             raise DeliveryError(f"internal error ({type(error).__name__}); see the log") from None
 
-    async def _wait_out(
-        self, error: DeliveryError, lane: _Lane, notification: Notification, target: str
-    ) -> None:
+    def _note_trouble(
+        self,
+        error: DeliveryError,
+        lane: _Lane,
+        notification: Notification,
+        target: str,
+        attempt_seconds: float,
+    ) -> float:
+        """Make a failure known, and return the pause before the next attempt."""
         lane.failures += 1
-        delay = max(_backoff(lane.failures, error.lasting), error.retry_after)
-        reason = self._resources.hide_secrets(error.reason)
-        before = lane.trouble
-        lane.trouble = Trouble(reason, error.lasting, self._resources.clock.now() + delay)
-        if error.lasting and (before is None or before.reason != reason):
+        pause = LASTING_RETRY_SECONDS if error.lasting else backoff(lane.failures)
+        # An attempt that ran into its timeout has done some of the waiting.
+        pause = max(pause - attempt_seconds, min(pause, FIRST_RETRY_SECONDS))
+        if asked := error.retry_after > 0:
+            lane.hurry.clear()
+            wanted = min(error.retry_after, LONGEST_PAUSE_SECONDS)
+            pause = max(wanted, pause if error.lasting else FIRST_RETRY_SECONDS)
+        reason, before = self._resources.hide_secrets(error.reason), lane.trouble
+        lane.trouble = Trouble(reason, error.lasting, self._resources.clock.now() + pause, asked)
+        if error.lasting and reason not in lane.logged:
+            lane.logged.add(reason)
             log.error(
                 "Cannot deliver to %s: %s. The message is held: %s",
                 shown(target), reason.rstrip("."), notification.text,
                 extra={"watch_id": notification.watch_id},
             )  # fmt: skip
-        elif before is None:
+        elif before is None and not error.lasting:
             log.warning("Cannot deliver to %s for now: %s.", shown(target), reason.rstrip("."))
-        self.on_trouble(notification)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(delay):
-                await lane.hurry.wait()
+        is_news = before is None or before.reason != reason
+        for held in lane.sends if is_news else (notification.id,):
+            self.on_trouble(self._ledger.durable.outbox[held])
+        return pause
 
 
-def _backoff(failures: int, lasting: bool) -> float:
-    if lasting:
-        return LASTING_RETRY_SECONDS
+def backoff(failures: int) -> float:
+    """Return the pause after so many passing faults in a row."""
     ceiling = min(FIRST_RETRY_SECONDS << min(failures - 1, 10), LONGEST_RETRY_SECONDS)
     return random.uniform(ceiling / 2, ceiling)
 
@@ -218,6 +273,10 @@ def _delivery(state: State, notification_id: str, target: str) -> Delivery | Non
 def _record(notification_id: str, attempt: Delivery, state: State) -> list[events.Event]:
     stored = _delivery(state, notification_id, attempt.target)
     return [] if stored in (None, attempt) else [events.Attempted(notification_id, attempt)]
+
+
+def _start_again(notification_id: str, target: str, state: State) -> list[events.Event]:
+    return _record(notification_id, Delivery(target), state)
 
 
 def _reroute(notification_id: str, old: str, new: str, state: State) -> list[events.Event]:

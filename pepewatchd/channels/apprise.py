@@ -1,0 +1,82 @@
+"""Any Apprise URL under [targets]: ntfy, Slack, e-mail, Matrix, Gotify and the rest."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import invalidate_caches
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from pepewatchd.channels.base import Channel, DeliveryError, Parcel
+from pepewatchd.channels.parts import Leaving, send_parts
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import Resources, load_library
+
+if TYPE_CHECKING:
+    from pepewatchd.channels.apprise_service import Service
+
+TIMEOUT_SECONDS = 60  # Apprise's own are per read, and a service may need several requests.
+
+_MOST_THREADS = 64
+_TITLE_CHARACTERS = 80
+
+
+class AppriseChannel(Channel):
+    def __init__(self, resources: Resources) -> None:
+        super().__init__(resources)
+        # Apprise blocks. In the loop's own small pool, stalled targets would delay the others.
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "apprise")
+        self._loading = asyncio.Lock()
+
+    def accept(self, address: str) -> str:
+        if find_spec("apprise") is None:
+            invalidate_caches()  # It may have been installed since the daemon started.
+        if find_spec("apprise") is None:
+            raise Refusal(
+                "not_configured",
+                "This target needs Apprise, which is not installed. Run: "
+                "pipx inject pepewatch apprise (or: pip install 'pepewatch[apprise]')",
+            )
+        return address
+
+    async def verify(self, address: str) -> None:
+        await self._service(address)
+
+    async def send(self, parcel: Parcel) -> None:
+        service, notification = await self._service(parcel.address), parcel.notification
+        title = f"{notification.watch_id or 'Pepewatch'} on {self.resources.host}"
+        send = partial(self._post, service, title[:_TITLE_CHARACTERS])
+        parts = service.split(notification.text, _TITLE_CHARACTERS)
+        await send_parts(parcel, parts, self.resources.clock, send)
+
+    async def aclose(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _service(self, url: str) -> "Service":
+        self.accept(url)
+        async with self._loading:  # The first URL makes Apprise import its plugins.
+            await load_library("pepewatchd.channels.apprise_service")
+            from pepewatchd.channels.apprise_service import Service
+
+            return await asyncio.get_running_loop().run_in_executor(self._threads, Service, url)
+
+    async def _post(self, service: "Service", title: str, text: str, leaving: Leaving) -> None:
+        from pepewatchd.channels.apprise_service import Attempt
+
+        loop = asyncio.get_running_loop()
+        connected = loop.create_future()
+        attempt = Attempt(partial(loop.call_soon_threadsafe, connected.set_result, None))
+        sent = loop.run_in_executor(self._threads, service.send, title, text, attempt)
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await asyncio.wait((connected, sent), return_when=asyncio.FIRST_COMPLETED)
+                if connected.done():
+                    await leaving()
+                    attempt.proceed()
+                failure = await sent
+        except TimeoutError:
+            failure = DeliveryError(f"no answer from {service.name}", in_doubt=attempt.left)
+        finally:
+            attempt.abandon()
+        if failure:
+            raise failure

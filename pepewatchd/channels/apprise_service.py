@@ -1,0 +1,155 @@
+"""One Apprise URL, used from a thread.
+
+Apprise answers only "sent" or "not sent", and its log quotes the secrets in a URL. So its log
+goes nowhere but here, where the cause of a failure is read from it, and put in our own words.
+"""
+
+import json
+import logging
+import re
+import smtplib
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import apprise
+
+from pepewatchd import http
+from pepewatchd.channels.base import DeliveryError
+from pepewatchd.channels.parts import NOTE_ROOM, split
+from pepewatchd.channels.statuses import http_failure, smtp_failure
+from pepewatchd.protocol.errors import Refusal
+
+_NTFY_BYTES = 4096  # Apprise allows more, which ntfy turns into an attachment, or refuses.
+# Python raises these audit events once there is a connection, before it writes to it.
+_SEND_EVENTS = frozenset(("http.client.send", "smtplib.send"))
+_STATUS = re.compile(r"error=([1-5][0-9]{2})(?:[0-9]{2})?\b")  # ntfy adds two digits of its own.
+
+
+class Attempt:
+    """Holds the sending thread before its first byte, until the doubt about it is on disk."""
+
+    def __init__(self, on_connected: Callable[[], object]) -> None:
+        self.left = False
+        self.http_status: int | None = None
+        self.error: BaseException | None = None
+        self._on_connected: Callable[[], object] | None = on_connected
+        self._decided = threading.Event()
+        self._abandoned = False
+
+    def proceed(self) -> None:
+        self.left = True
+        self._decided.set()
+
+    def abandon(self) -> None:
+        """A thread cannot be cancelled, but this one will send nothing more."""
+        self._abandoned = True
+        self._decided.set()
+
+    def before_sending(self) -> None:
+        if self._on_connected and not self._abandoned:
+            self._on_connected()
+            self._on_connected = None
+        self._decided.wait()
+        if self._abandoned:
+            raise ConnectionAbortedError
+
+
+class _Current(threading.local):
+    attempt: Attempt | None = None
+
+
+_current = _Current()
+
+
+class Service:
+    def __init__(self, url: str) -> None:
+        found = apprise.Apprise(url)
+        if len(found) != 1:
+            hint = " For a JSON POST, write webhook:URL." if url.startswith("http") else ""
+            raise Refusal(
+                "invalid",
+                f"Apprise cannot use its URL under [targets], which must name one service.{hint} "
+                "See what it objects to with: apprise --dry-run -vv URL",
+            )
+        self._plugin: Any = found[0]
+        self.name = str(self._plugin.service_name)
+
+    def split(self, text: str, title_size: int) -> list[str]:
+        plugin = self._plugin
+        if plugin.overflow_mode != apprise.OverflowMode.UPSTREAM:  # The URL says what to do.
+            return [text]
+        if self.name == "ntfy":  # It also limits the JSON that carries the text.
+            return split(text, _NTFY_BYTES - NOTE_ROOM, lambda part: len(json.dumps(part)) - 2)
+        room = NOTE_ROOM + (title_size if plugin.overflow_amalgamate_title else 0)
+        return split(text, max(plugin.body_maxlen - room, plugin.body_maxlen // 3, 1))
+
+    def send(self, title: str, text: str, attempt: Attempt) -> DeliveryError | None:
+        title = title[: max(self._plugin.title_maxlen, 0)]
+        _current.attempt = attempt
+        try:
+            if self._plugin.notify(body=text, title=title, body_format=apprise.NotifyFormat.TEXT):
+                return None
+        except Exception as error:
+            attempt.error = error
+        finally:
+            _current.attempt = None
+        failure = self._failure(attempt)
+        # Some of several recipients may have it, and all of them get the next attempt.
+        failure.in_doubt |= attempt.left and len(self._plugin) > 1
+        return failure
+
+    def _failure(self, attempt: Attempt) -> DeliveryError:
+        if attempt.http_status:
+            return http_failure(attempt.http_status)
+        causes = http.causes(attempt.error) if attempt.error else []
+        for cause in causes:
+            if isinstance(cause, smtplib.SMTPRecipientsRefused) and cause.recipients:
+                return smtp_failure(min(code for code, _ in cause.recipients.values()))
+            if isinstance(cause, smtplib.SMTPResponseException):
+                return smtp_failure(cause.smtp_code)
+        if not any(isinstance(cause, OSError) for cause in causes):
+            reason = f"{self.name} did not take it. See why with: apprise -vv -b test URL"
+            return DeliveryError(reason, in_doubt=attempt.left)
+        reason = _network_fault(causes)
+        if attempt.left:
+            return DeliveryError(f"no answer from {self.name} ({reason})", in_doubt=True)
+        return DeliveryError(f"cannot reach {self.name} ({reason})")
+
+
+def _network_fault(causes: list[BaseException]) -> str:
+    """Only the system's words are used: those of `requests` quote the URL."""
+    if any(isinstance(cause, TimeoutError) for cause in causes):
+        return "timed out"
+    from_system = (each for each in causes if isinstance(each, OSError) and type(each.errno) is int)
+    found = next(from_system, None)
+    return http.explain(found) if found else type(causes[0]).__name__
+
+
+class _Listener(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        attempt = _current.attempt
+        if attempt is None:
+            return
+        # Plugins log from inside their `except` blocks.
+        if isinstance(error := sys.exception(), OSError):
+            attempt.error = attempt.error or error
+        if record.levelno >= logging.WARNING and (found := _STATUS.search(record.getMessage())):
+            attempt.http_status = int(found[1]) if int(found[1]) >= 300 else None
+
+
+def _audit(event: str, _arguments: tuple[object, ...]) -> None:
+    if event in _SEND_EVENTS and _current.attempt:
+        _current.attempt.before_sending()
+
+
+def _listen() -> None:
+    logger = logging.getLogger("apprise")
+    logger.handlers, logger.propagate = [_Listener()], False
+    logger.setLevel(logging.DEBUG)
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # Its warnings quote URLs.
+    sys.addaudithook(_audit)
+
+
+_listen()

@@ -1,0 +1,78 @@
+"""`webhook:URL`: a JSON POST. Every attempt has the same body and the same Idempotency-Key."""
+
+import asyncio
+import json
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from pepewatchd import http
+from pepewatchd.channels.base import Channel, DeliveryError, Parcel
+from pepewatchd.channels.statuses import http_failure
+from pepewatchd.protocol.credentials import HIDDEN
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.watches.messages import timestamp
+
+TIMEOUT_SECONDS = 15
+
+_WHAT = "The webhook's address"
+
+
+class WebhookChannel(Channel):
+    def accept(self, address: str) -> str:
+        http.check_url(address.strip(), _WHAT)
+        return address.strip()
+
+    @classmethod
+    def shown(cls, address: str) -> str:
+        """Slack, Discord and many others keep the secret in the path, so only the host is shown."""
+        try:
+            url = urlsplit(address)
+        except ValueError:
+            return HIDDEN
+        rest = f"/{HIDDEN}" if url.path.strip("/") or url.query else ""
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{rest}"
+
+    async def send(self, parcel: Parcel) -> None:
+        url, notification = self.accept(parcel.address), parcel.notification
+        body = {
+            "id": notification.id,
+            "watch": notification.watch_id,
+            "text": notification.text,
+            "fired_at": timestamp(notification.fired_at),
+            "host": self.resources.host,
+        }
+        headers = {"Content-Type": "application/json", "Idempotency-Key": notification.id}
+        client = await self.resources.shared(http.Http).client(url)
+        import httpx
+
+        response = None
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                request = client.build_request(
+                    "POST", url, content=json.dumps(body, ensure_ascii=False), headers=headers
+                )
+                # The status is the answer. The body may be endless, so it is not read.
+                response = await client.send(request, stream=True)
+                await response.aclose()
+        except (httpx.InvalidURL, UnicodeError):
+            raise Refusal(
+                "invalid",
+                f"{_WHAT} is malformed. Mend it: pepectl outbox retry ID --deliver TARGET",
+            ) from None
+        except (httpx.HTTPError, OSError) as error:
+            if response is None:
+                raise DeliveryError(f"no answer ({http.explain(error)})") from None
+        if not response.is_success:
+            wait = _seconds(response.headers.get("Retry-After", ""), self.resources.clock.now())
+            raise http_failure(response.status_code, wait)
+
+
+def _seconds(retry_after: str, now: float) -> float:
+    """Read a Retry-After header, which is seconds or a date."""
+    from email.utils import parsedate_to_datetime
+
+    with suppress(ValueError, OverflowError):
+        if retry_after.strip().isdecimal():
+            return float(retry_after)
+        return max(parsedate_to_datetime(retry_after).timestamp() - now, 0)
+    return 0
