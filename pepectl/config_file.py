@@ -1,0 +1,76 @@
+"""Change the configuration file as a careful person would: comments, encoding and links stay."""
+
+import codecs
+import os
+import tempfile
+from contextlib import suppress
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from pepewatchd.protocol.errors import Refusal
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+class ConfigFile:
+    """Read the file, which need not exist. Change `document`, then `save`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        data = b""
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            data = file.read()
+        self._mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        self._encoding = _MARKS.get(self._mark, "utf-8")
+        try:
+            text = data.removeprefix(self._mark).decode(self._encoding)
+            self._newline = next((each for each in ("\r\n", "\r") if each in text), "\n")
+            self.document = tomlkit.parse(text.replace("\r\n", "\n").replace("\r", "\n"))
+        except (UnicodeError, TOMLKitError):  # Their text may quote a secret.
+            raise Refusal(
+                "invalid", f"{path} is not TOML. See where with: pepectl reload"
+            ) from None
+
+    def save(self) -> None:
+        text = self.document.as_string().replace("\n", self._newline)
+        replace_file(self.path, self._mark + text.encode(self._encoding))
+
+
+def check_writable(path: str) -> None:
+    """Refuse now what `replace_file` would fail on later."""
+    directory = os.path.dirname(os.path.realpath(path))
+    while not os.path.exists(directory):
+        directory = os.path.dirname(directory)
+    if not os.path.isdir(directory) or not os.access(directory, os.W_OK):
+        raise Refusal("forbidden", f"Cannot save {path}: {directory} is not a writable directory.")
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Write all of `data` or nothing, for the file's owner alone, through any symbolic link."""
+    path = os.path.realpath(path)
+    directory = os.path.dirname(path)
+    os.makedirs(directory, 0o700, exist_ok=True)
+    descriptor, unfinished = tempfile.mkstemp(prefix=".pepewatch-", dir=directory)
+    try:
+        with open(descriptor, "wb") as file:
+            if os.geteuid() == 0 and os.path.exists(path):  # It may be a user's.
+                old = os.stat(path)
+                os.fchown(descriptor, old.st_uid, old.st_gid)
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(unfinished, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(unfinished)
+        raise
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
