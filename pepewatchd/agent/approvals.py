@@ -64,6 +64,10 @@ class Approvals:
     def open_requests(self) -> list[Request]:
         return [each.request for each in self._pending.values() if self._in_time(each)]
 
+    def outcome(self, request_id: str) -> asyncio.Future[Outcome] | None:
+        """Return what will tell a request's outcome, or None if it has one already."""
+        return self._pending[request_id].outcome if request_id in self._pending else None
+
     @contextmanager
     def changes(self) -> Iterator[Feed]:
         """The feed is given the id of each request that opens or closes."""

@@ -10,7 +10,7 @@ from pepewatchd.model.errors import require_model
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.watches import events, messages
-from pepewatchd.watches.model import Watch
+from pepewatchd.watches.model import Check, Watch
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +22,9 @@ class Composer:
     def compose(self, notification_id: str) -> None:
         """Nothing is sent until this has recorded a text, or that the fallback stands."""
         watch = self._core.ledger.durable.watches[notification_id]
-        check = watch.progress.last_check
+        check = watch.progress.last_check or Check(0)
         output = self._core.scheduler.checker.fired_outputs.get(watch.key)
-        seen = [output or (check and check.output), check and check.note]
+        seen = (output or check.output, check.note)
         self._core.tasks.start(self._settle(watch, "\n".join(filter(None, seen))))
 
     async def _settle(self, watch: Watch, output: str) -> None:

@@ -26,7 +26,8 @@ class ReasoningFilter:
         start = text.rfind("<", -_LONGEST_TAG)
         if start >= 0 and any(tag[:-1].startswith(text[start:].lower()) for tag in _TAGS):
             text, self._held_back = text[:start], text[start:]
-        shown, position = [], 0
+        shown: list[str] = []
+        position = 0
         for tag in _TAG.finditer(text):
             closes = tag[0][1] == "/"
             if closes and not self._thinking:

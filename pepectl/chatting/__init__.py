@@ -1,0 +1,1 @@
+"""`pepectl chat`: the conversation, and the terminal or pipe that it is held on."""
