@@ -10,6 +10,7 @@ from pepewatchd.channels.base import Channel, DeliveryError, Parcel
 from pepewatchd.channels.statuses import http_failure
 from pepewatchd.protocol.credentials import HIDDEN
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.resources import load_library
 from pepewatchd.watches.messages import timestamp
 
 TIMEOUT_SECONDS = 15
@@ -19,8 +20,20 @@ _WHAT = "The webhook's address"
 
 class WebhookChannel(Channel):
     def accept(self, address: str) -> str:
-        http.check_url(address.strip(), _WHAT)
-        return address.strip()
+        url = address.strip()
+        http.check_url(url, _WHAT)
+        if " " in url:
+            raise Refusal("invalid", f"{_WHAT} has a space in it. Write that as %20.")
+        return url
+
+    async def verify(self, address: str) -> None:
+        await load_library("httpx")
+        import httpx
+
+        try:
+            httpx.Request("POST", self.accept(address))
+        except (httpx.InvalidURL, UnicodeError):
+            raise Refusal("invalid", f"{_WHAT} has a malformed host. Check it.") from None
 
     @classmethod
     def shown(cls, address: str) -> str:
@@ -33,6 +46,7 @@ class WebhookChannel(Channel):
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{rest}"
 
     async def send(self, parcel: Parcel) -> None:
+        await self.verify(parcel.address)
         url, notification = self.accept(parcel.address), parcel.notification
         body = {
             "id": notification.id,
@@ -54,11 +68,6 @@ class WebhookChannel(Channel):
                 # The status is the answer. The body may be endless, so it is not read.
                 response = await client.send(request, stream=True)
                 await response.aclose()
-        except (httpx.InvalidURL, UnicodeError):
-            raise Refusal(
-                "invalid",
-                f"{_WHAT} is malformed. Mend it: pepectl outbox retry ID --deliver TARGET",
-            ) from None
         except (httpx.HTTPError, OSError) as error:
             if response is None:
                 raise DeliveryError(f"no answer ({http.explain(error)})") from None

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.channels.receivers import receiver
 from tests.support.telegram_server import ALICE, TOKEN, TelegramServer
 
 
@@ -32,3 +33,9 @@ def assert_hidden(pepe, secret, stored=False):
     assert secret not in pepe.log
     for path in [] if stored else pepe.state.iterdir():
         assert secret.encode() not in path.read_bytes(), path
+
+
+@pytest.fixture
+def hook():
+    with receiver() as server:
+        yield server

@@ -1,0 +1,100 @@
+"""`webhook:URL`"""
+
+import base64
+import time
+from email.utils import formatdate
+
+import pytest
+
+from pepectl.client import Refusal
+from pepectl.output import epoch
+from tests.channels.conftest import assert_hidden
+from tests.channels.holding import drained, held, send
+from tests.channels.receivers import ENDLESS, HANG_UP, receiver
+from tests.support.network import reserved_port
+
+
+def test_a_fire_is_posted_as_json_under_its_id(daemon, hook):
+    url = hook.url.replace("://", "://ops:p%40ss@") + "/hook?a=1"
+    text = 'señal "up"\n\x1b[0m'
+    daemon.add("api up", "--probe", "true", "--message", text, "--deliver", f"webhook:{url}")
+    watch = daemon.until("api-up", delivery="delivered")
+    (post,) = hook.posts
+    assert post.body == {
+        "id": watch["key"],
+        "watch": "api-up",
+        "text": text,
+        "fired_at": watch["fired_at"],
+        "host": daemon.client.status()["host"],
+    }
+    assert post.path == "/hook?a=1"
+    assert post.headers["Idempotency-Key"] == watch["key"]
+    assert post.headers["Content-Type"] == "application/json"
+    assert post.headers["Authorization"] == f"Basic {base64.b64encode(b'ops:p@ss').decode()}"
+
+
+def test_every_attempt_has_the_same_key_and_body(daemon, hook):
+    hook.script = [HANG_UP, 503]
+    send(daemon, "hello", f"webhook:{hook.url}")
+    drained(daemon)
+    assert len(hook.posts) == 3
+    assert len({(post.headers["Idempotency-Key"], repr(post.body)) for post in hook.posts}) == 1
+
+
+def test_down_then_killed_then_back_gives_exactly_one_post(daemon):
+    with reserved_port() as port:
+        target = f"webhook:http://127.0.0.1:{port}/"
+        assert "connection refused" in held(daemon, "first", target)["error"]
+        daemon.crash_and_restart()
+        with receiver(port) as hook:
+            drained(daemon)
+            daemon.crash_and_restart()
+            send(daemon, "second", target)
+            assert [post.body["text"] for post in hook.posts] == ["first", "second"]
+
+
+def test_a_status_says_whether_the_fault_will_pass(daemon):
+    remedies = {301: "final URL", 400: "outbox retry", 401: "credentials", 404: "Check the URL"}
+    for status in (*remedies, 408, 409, 429, 500, 599):
+        with receiver() as hook:
+            hook.script = [(status, {"Location": "/elsewhere"})] * 100
+            entry = held(daemon, "hello", f"webhook:{hook.url}/{status}")
+            assert entry["lasting"] == (status in remedies), entry
+            assert str(status) in entry["error"] and remedies.get(status, "") in entry["error"]
+            assert {post.path for post in hook.posts} == {f"/{status}"}
+
+
+def test_retry_after_is_read_in_each_of_its_forms(daemon, hook):
+    date = formatdate(time.time() + 7200, usegmt=True)
+    waits = {"600": 600, date: 7200, "9" * 400: 86400, "soon": 0, "-5": 0}
+    for number, (header, seconds) in enumerate(waits.items()):
+        hook.script = [(429, {"Retry-After": header})] * 100
+        entry = held(daemon, "hello", f"webhook:{hook.url}/{number}")
+        assert epoch(entry["retry_at"]) - time.time() == pytest.approx(seconds, abs=60), header
+
+
+def test_an_endless_answer_is_not_read(daemon, hook):
+    hook.script = [ENDLESS]
+    assert send(daemon, "hello", f"webhook:{hook.url}")["delivery"] == "delivered"
+
+
+def test_no_part_of_the_url_that_may_be_secret_is_shown(pepe, hook):
+    pepe.start("--debug")
+    hook.script = [403]
+    url = hook.url.replace("://", "://me:hunter22@") + "/services/hunter22?x=hunter22"
+    added = pepe.ctl("watch", "add", "w", "--probe", "true", "--deliver", f"webhook:{url}")
+    watch = pepe.until("w", lambda watch: watch["held"] and watch["held"][0]["error"])
+    assert watch["deliver"] == [f"webhook:{hook.url}/***"]
+    assert "hunter22" not in added.stdout + added.stderr
+    assert_hidden(pepe, "hunter22", stored=True)
+    assert "hunter22" not in pepe.ctl("journal", "dump").stdout
+
+
+def test_what_is_not_a_url_is_refused_and_not_repeated(daemon):
+    bad = ("", "hunter22", "ftp://127.0.0.1/hunter22", "http://", "http://127.0.0.1:hunter22/",
+           "http://127.0.0.1/\nhunter22", "http://127.0.0.1 hunter22/", "http://127.0.0.999/hunter22")  # fmt: skip
+    for address in bad:
+        with pytest.raises(Refusal, match="address") as refused:
+            daemon.client.notify("hello", [f"webhook:{address}"])
+        assert "hunter22" not in refused.value.message
+    assert daemon.client.outbox() == []
