@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pepewatchd.fields import Fields
 from pepewatchd.processes.script import Place
@@ -12,6 +12,7 @@ from pepewatchd.watches.model import Match, Observation, Spec
 
 Settings = dict[str, Any]  # Plain values: stored as Spec.trigger, compared to find duplicates.
 Cursor = dict[str, Any]
+Beginning = Literal["added", "resumed", "restarted"]
 
 CONDITION_OPTIONS = frozenset(("negate", "after_false", "times"))
 OUTPUT_OPTIONS = frozenset(("contains", "matches", "fail_matches", "changed"))
@@ -37,6 +38,8 @@ class Trigger(ABC):
     default_max_checks: ClassVar[int | None] = None  # None is 30 days' worth.
     takes_slot: ClassVar[bool] = True  # Counts against the bound on checks running at once.
     calls_model: ClassVar[bool] = False
+
+    began: Beginning = "added"  # Set before `arm`: why nobody was watching until now.
 
     def __init__(self, spec: Spec, environment: bytes, resources: Resources) -> None:
         self.spec = spec

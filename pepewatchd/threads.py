@@ -1,0 +1,109 @@
+"""Calls that may never return: a name lookup, or anything on a network file system.
+
+In a pool they would use up the workers that everything else needs. Here each subject (a name, a
+path) has at most one thread, however often it is asked about, and only while a call lasts.
+"""
+
+import asyncio
+import socket
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_Call = asyncio.Future[tuple[Any, BaseException | None]]
+
+_calls: dict[Hashable, _Call] = {}
+_lookup_seconds: ContextVar[list[float] | None] = ContextVar("lookup_seconds", default=None)
+
+
+async def in_turn(subject: Hashable, work: Callable[[], T]) -> T:
+    """Run `work` once the subject's earlier call is over. Cancelling leaves a started one going."""
+    while earlier := _calls.get(key := (asyncio.get_running_loop(), subject)):
+        await asyncio.wait([earlier])
+    result: T = await _result(_start(key, work))
+    return result
+
+
+async def shared(subject: Hashable, work: Callable[[], T]) -> T:
+    """Run `work`, or take the result of the subject's call that is under way."""
+    key = (asyncio.get_running_loop(), subject)
+    result: T = await _result(_calls.get(key) or _start(key, work))
+    return result
+
+
+def afterwards(subject: Hashable, work: Callable[[], object]) -> None:
+    """Run `work` once the subject's earlier call is over, with nobody waiting for it."""
+    key = (asyncio.get_running_loop(), subject)
+    if earlier := _calls.get(key):
+        earlier.add_done_callback(lambda _: afterwards(subject, work))
+    else:
+        _start(key, work)
+
+
+def _start(key: Hashable, work: Callable[[], object]) -> _Call:
+    loop = asyncio.get_running_loop()
+    call: _Call = loop.create_future()
+
+    def finish(result: object, error: BaseException | None) -> None:
+        del _calls[key]
+        call.set_result((result, error))
+
+    def run() -> None:
+        try:
+            outcome = partial(finish, work(), None)
+        except BaseException as error:
+            outcome = partial(finish, None, error)
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(outcome)
+
+    threading.Thread(target=run, daemon=True).start()
+    _calls[key] = call
+    return call
+
+
+async def _result(call: _Call) -> Any:
+    # Unlike a plain await, this leaves the call alone when cancelled, and keeps no trace.
+    await asyncio.wait([call])
+    result, error = call.result()
+    if error:
+        raise error
+    return result
+
+
+@contextmanager
+def timing_lookups() -> Iterator[list[float]]:
+    """Collect how long this task waits for names, to tell a slow resolver from a silent host."""
+    seconds: list[float] = []
+    token = _lookup_seconds.set(seconds)
+    try:
+        yield seconds
+    finally:
+        _lookup_seconds.reset(token)
+
+
+class EventLoop(asyncio.SelectorEventLoop):
+    """Every library looks names up through the loop, so a slow one holds up only who needs it."""
+
+    async def getaddrinfo(
+        self,
+        host: bytes | str | None,
+        port: bytes | str | int | None,
+        *,
+        family: int = 0,
+        type: int = 0,
+        proto: int = 0,
+        flags: int = 0,
+    ) -> list[Any]:
+        question = (host, port, family, type, proto, flags)
+        started = time.monotonic()
+        try:
+            return list(await shared(question, partial(socket.getaddrinfo, *question)))
+        finally:
+            if (seconds := _lookup_seconds.get()) is not None:
+                seconds.append(time.monotonic() - started)
