@@ -49,13 +49,13 @@ class Client:
         `options` are the arguments of `watch.add`, such as `interval=30` or `deliver=["log"]`.
         Directory, environment and umask are this process's unless they are given.
         """
-        options = self._from_here(options)
+        options = self.from_here(options)
         watch: Watch = self.call("watch.add", description=description, trigger=trigger, **options)
         return watch
 
     def dry_run(self, description: str, trigger: dict[str, Any], **options: Any) -> Check:
         """Run one check of a watch that is not saved."""
-        args = {"description": description, "trigger": trigger, **self._from_here(options)}
+        args = {"description": description, "trigger": trigger, **self.from_here(options)}
         check: Check = self.run("watch.dry_run", args)
         return check
 
@@ -193,7 +193,8 @@ class Client:
         changed: Watch = self.call(op, **_naming(watch))
         return changed
 
-    def _from_here(self, options: dict[str, Any]) -> dict[str, Any]:
+    def from_here(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Fill in this process's directory, environment and umask, where they are not given."""
         if "umask" not in options:
             options["umask"] = os.umask(0o077)
             os.umask(options["umask"])

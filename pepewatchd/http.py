@@ -31,7 +31,7 @@ class Http:
         async with self._lock:
             if direct not in self._clients:
                 await load_library("httpx")
-                self._clients[direct] = await asyncio.to_thread(_new_client, direct)
+                self._clients[direct] = await asyncio.to_thread(new_client, direct)
         return self._clients[direct]
 
     async def aclose(self) -> None:
@@ -39,14 +39,22 @@ class Http:
             await client.aclose()
 
 
-def _new_client(direct: bool) -> "httpx.AsyncClient":
+def new_client(
+    direct: bool,
+    proxy: str | None = None,
+    ca_file: str | None = None,
+    ca_directory: str | None = None,
+) -> "httpx.AsyncClient":
+    """This reads files, so call it in a thread. `direct` ignores the daemon's proxy variables."""
     from http.cookiejar import CookieJar, DefaultCookiePolicy
 
     import httpx
 
     logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each URL, secrets included.
     return httpx.AsyncClient(
-        verify=ssl.create_default_context(),  # The system's authorities, as curl would use.
+        # By default the system's authorities, as curl would use.
+        verify=ssl.create_default_context(cafile=ca_file, capath=ca_directory),
+        proxy=proxy,
         trust_env=not direct,
         timeout=None,
         # No shared pool to run out of, and no stale connection to blur "was it sent?".

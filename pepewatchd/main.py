@@ -1,13 +1,12 @@
 """The `pepewatchd` command."""
 
-import asyncio
 import logging
 import os
 import sys
 
 import click
 
-from pepewatchd import __version__, logs
+from pepewatchd import __version__, logs, threads
 from pepewatchd.api.server import CannotListen
 from pepewatchd.config.loading import BadConfig
 from pepewatchd.daemon import Daemon
@@ -34,7 +33,7 @@ def main(debug: bool, log_file: str | None) -> None:
         handler = logs.start(log_file, debug=debug)
     except OSError as error:
         raise click.ClickException(f"Cannot open {log_file}: {error.strerror}.") from None
-    loop = asyncio.new_event_loop()
+    loop = threads.EventLoop()
     status = loop.run_until_complete(_run(handler))
     handler.drain(timeout=0.5)
     # Everything is on disk. An ordinary exit would wait for threads stuck in DNS or on NFS.

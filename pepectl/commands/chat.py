@@ -28,7 +28,7 @@ def chat(session: str | None) -> int:
 
     with connect() as client:
         begun = client.call("chat.begin", session=session)
-        place = client._from_here({})
+        place = client.from_here({})
     if sys.stdin.isatty() and sys.stdout.isatty():
         from pepectl.chatting.terminal import Terminal
 

@@ -15,6 +15,7 @@ from pepewatchd import paths
 from pepewatchd.protocol.durations import format_duration
 
 _FIRST_CHECK_SECONDS = 2
+_WOKEN_KINDS = ("file", "log", "pid", "unit")
 
 option = click.option
 
@@ -129,8 +130,11 @@ def _print_notices(notices: list[str]) -> None:
 
 def _confirm(watch: Watch, waiting: bool) -> None:
     life = format_duration(watch["interval"] * watch["max_checks"])
+    pace = f"every {format_duration(watch['interval'])}"
+    if watch["trigger"]["kind"] in _WOKEN_KINDS and watch["match"]["times"] == 1:
+        pace = f"as it happens, and {pace} to be safe"
     output.notice(
-        f"Watching {watch['id']} every {format_duration(watch['interval'])}; it gives up"
+        f"Watching {watch['id']} {pace}; it gives up"
         f"{'' if watch['notify_expiry'] else ' silently'} after "
         f"{output.counted(watch['max_checks'], 'check')} ({life})."
     )

@@ -10,6 +10,7 @@ GROUPS = {
     "session": "pepewatchd.api.sessions:OPERATIONS",
     "daemon": "pepewatchd.api.daemon:OPERATIONS",
     "shell": "pepewatchd.api.shells:OPERATIONS",
+    "telegram": "pepewatchd.api.telegram:OPERATIONS",
     "chat": "pepewatchd.api.chat:OPERATIONS",
     "approvals": "pepewatchd.api.approvals:OPERATIONS",
 }

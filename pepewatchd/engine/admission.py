@@ -46,6 +46,7 @@ async def propose(core: Core, fields: Fields, origin: str | None = None) -> Prop
     spec = read_spec(fields, config, deliver, notices)
     variables, allow_duplicate = fields.raw("environment"), fields.flag("allow_duplicate")
     fields.finish()
+    await core.channels.verify(deliver)
     kind = trigger_type(spec.trigger["kind"])
     if (kind.calls_model or spec.compose) and not (config.model.base_url and config.model.name):
         raise Refusal(

@@ -12,7 +12,7 @@ from pepewatchd.engine.tasks import Tasks
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.resources import Resources
 from pepewatchd.store.ledger import Ledger
-from pepewatchd.triggers.base import Trigger
+from pepewatchd.triggers.base import Beginning, Trigger
 from pepewatchd.triggers.registry import trigger_type
 from pepewatchd.watches import checks, commands, events
 from pepewatchd.watches.model import Check, Watch
@@ -60,7 +60,7 @@ class Scheduler:
         now = self._clock.now()
         for watch in list(self._ledger.durable.watches.values()):
             if watch.state == "pending":
-                self._begin(watch, checks.first_delay(watch, now))
+                self._begin(watch, checks.first_delay(watch, now), "restarted")
 
     async def close(self) -> None:
         self._ledger.unsubscribe(self._follow)
@@ -95,20 +95,21 @@ class Scheduler:
                 self._end(key)
                 watch = self._ledger.durable.watches.get(key)
                 if watch and watch.state == "pending":
-                    self._begin(watch, 0)
+                    self._begin(watch, 0, "added" if watch.run == 0 else "resumed")
 
     def _new_run(self, watch: Watch) -> _Run:
         environment = self._ledger.durable.environments.get(watch.environment or "", b"")
         kind = trigger_type(watch.spec.trigger["kind"])
         return _Run(watch.key, kind(watch.spec, environment, self._resources))
 
-    def _begin(self, watch: Watch, delay: float) -> None:
+    def _begin(self, watch: Watch, delay: float, began: Beginning) -> None:
         if watch.progress.checks >= watch.spec.max_checks:  # A model call that a crash cut short.
             self._tasks.start(self._ledger.insist(partial(self._expire, watch.key)))
             return
         try:
             run = self._runs[watch.key] = self._new_run(watch)
             self._plan(run, self._clock.uptime() + delay)
+            run.trigger.began = began
             run.trigger.arm(partial(self._wake, run))
         except Exception:
             log.exception("The watch %s could not be armed.", watch.id)

@@ -259,7 +259,7 @@ def test_a_check_cut_short_by_a_crash_is_cleaned_up_and_runs_again(daemon):
 
     def is_dead():  # Its parent is init by now, which may be slow to reap.
         try:
-            return not open(f"/proc/{left}/cmdline").read()  # noqa: SIM115
+            return not open(f"/proc/{left}/cmdline").read()
         except OSError:
             return True
 
