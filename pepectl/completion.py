@@ -4,6 +4,11 @@ import click
 from click.shell_completion import get_completion_class
 
 SHELLS = ("bash", "zsh", "fish")
+# click's functions would overwrite the user's variables of these names.
+_KEEP_LOCAL = {
+    "local response\n": "local response completion type value\n",
+    "local -a response\n": "local -a response\n    local type key descr\n",
+}
 
 
 def script(shell: str) -> str:
@@ -11,4 +16,7 @@ def script(shell: str) -> str:
     assert kind is not None
     completer = kind(click.Command("pepectl"), {}, "pepectl", "_PEPECTL_COMPLETE")
     # Not its `source`, which starts a bash to ask for its version.
-    return completer.source_template % completer.source_vars()
+    text = completer.source_template % completer.source_vars()
+    for old, new in _KEEP_LOCAL.items():
+        text = text.replace(old, new)
+    return text

@@ -19,12 +19,13 @@ from pepewatchd.config.settings import Config
 from pepewatchd.engine.core import Core
 from pepewatchd.processes.runner import Runner
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.resources import Resources
+from pepewatchd.resources import Resources, load
 from pepewatchd.store.disk import RealDisk, make_directory
 from pepewatchd.store.errors import StoreError, Unreadable
 from pepewatchd.store.journal import Journal
 from pepewatchd.store.ledger import Ledger
 
+_SHELLS = "pepewatchd.shells.service:Shells"
 _TURNS_TO_ACCEPT = 5
 
 log = logging.getLogger(__name__)
@@ -145,6 +146,14 @@ class Daemon:
         self._core = Core(ledger, resources)
         return self._core
 
+    def _resume_shells(self, core: Core) -> None:
+        """Shells outlive a daemon, and register while there is none."""
+        for place in map(paths.shell_directory, {*paths.sockets(), *self.socket_paths}):
+            with suppress(OSError):
+                for name in os.listdir(place):
+                    with suppress(Refusal):
+                        core.service(load(_SHELLS)).register(os.path.join(place, name))
+
     async def _serve(self, core: Core, listeners: list[socket.socket]) -> None:
         server, supervisor = Server(core, self), systemd.Supervisor(core)
         state = core.ledger.durable
@@ -154,6 +163,7 @@ class Daemon:
         )  # fmt: skip
         core.start()
         services.start(core)
+        self._resume_shells(core)
         for listener in listeners:
             await server.serve(listener)
         supervisor.ready()

@@ -45,9 +45,9 @@ def log_file() -> str:
     return os.path.join(state_directory(), "daemon.log")
 
 
-def shell_directories() -> list[str]:
-    """Return where shells register, the usual place first."""
-    return [f"{socket}.shells" for socket in sockets()]
+def shell_directory(socket: str) -> str:
+    """Return where shells register with the daemon that has this socket."""
+    return f"{socket}.shells"
 
 
 def credentials_directory() -> str:

@@ -4,6 +4,7 @@ import asyncio
 
 from pepewatchd.channels.sessions import SessionChannel
 from pepewatchd.processes.identity import Identity
+from pepewatchd.resources import Resources
 
 EVERY_TERMINAL = "terminal"
 _OWNED_KINDS = ("wait", "shell", "chat")
@@ -20,10 +21,21 @@ def owner_of(session: str) -> Identity | None:
 
 
 class TerminalChannel(SessionChannel):
+    def __init__(self, resources: Resources) -> None:
+        super().__init__(resources)
+        self._last_words: dict[str, asyncio.Future[None]] = {}
+
     def accept(self, address: str) -> str:
         return "" if address == "default" else super().accept(address)
 
     async def abandoned(self, session: str) -> str:
         owner = owner_of(session)
         await (owner.ended() if owner else asyncio.Event().wait())
+        if last_words := self._last_words.get(session):
+            await asyncio.wait([last_words])
         return EVERY_TERMINAL
+
+    def hear_out(self, session: str, reader: asyncio.Future[None]) -> None:
+        """Pass nothing on until `reader` is done: the owner may have confirmed before it ended."""
+        self._last_words[session] = reader
+        reader.add_done_callback(lambda _: self._last_words.pop(session, None))

@@ -7,6 +7,8 @@ import sys
 import tarfile
 from pathlib import Path
 
+from tests.support.programs import need
+
 CHECKOUT = Path(__file__).parents[2]
 PREFIX = "/opt/pepewatch"
 _SITE = "lib/python3.11/site-packages"
@@ -39,8 +41,9 @@ def build_payload(cache, scratch):
 
 
 def _install(target, *arguments):
-    for_guest = ("--python-version", "3.11", "--only-binary", ":all:", "--target", target)
-    _run(sys.executable, "-m", "pip", "install", "--quiet", *for_guest, *arguments)
+    """With the guest's version of Python, so that its extensions and bytecode fit."""
+    pip = (sys.executable, "-m", "pip", "--python", need("python3.11"))
+    _run(*pip, "install", "--quiet", "--target", target, *arguments)
 
 
 def _run(*command, cwd=None):

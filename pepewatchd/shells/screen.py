@@ -1,0 +1,117 @@
+"""A shell's terminal: what is going on in it, and how to get a message onto it now."""
+
+import asyncio
+import os
+import signal
+import stat
+import termios
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pepewatchd.processes.identity import Identity
+from pepewatchd.shells.rows import insertion
+
+_SHELLS = (b"bash", b"zsh", b"fish")
+_TERMINAL_DESCRIPTORS = (0, 2, 1, 10, 255)  # zsh and bash keep copies at the last two.
+_STALL_SECONDS = 2
+_STALL_POLL_SECONDS = 0.02
+_LOCAL_MODES = 3  # Their place in what tcgetattr returns.
+
+
+@dataclass(slots=True)
+class Screen:
+    shell: Identity
+    descriptor: int | None = None  # None after `su`, which leaves the terminal with its owner.
+    dumb: bool = False
+    # Makes the shell print the message itself. Both signals are ignored by default, so they do
+    # no harm to a program that the shell has just become with `exec`.
+    nudge: signal.Signals | None = None
+    taken: bool = False  # By a program that draws for itself, such as an editor, tmux or ssh.
+
+    @classmethod
+    def of(cls, shell: Identity) -> "Screen":
+        """Look at the process as it is now. This may block."""
+        screen = cls(shell)
+        try:
+            screen._look()
+        except (OSError, termios.error, IndexError):
+            screen.close()
+        return screen
+
+    def signal(self) -> None:
+        if self.nudge and self.shell.is_running():
+            with suppress(OSError):
+                os.kill(self.shell.pid, self.nudge)
+
+    async def show(self, text: str) -> bool:
+        if self.descriptor is None:
+            return False
+        if self.dumb:
+            return await self.write("\r\n{}\r\n".format(text.replace("\n", "\r\n")))
+        try:
+            columns, lines = os.get_terminal_size(self.descriptor)
+        except OSError:
+            return False
+        return await self.write(insertion(text, columns or 80, lines or 24))
+
+    async def write(self, text: str) -> bool:
+        """Give up on a terminal that is hung up, or stalled by Ctrl-S or a dead connection."""
+        data, loop = text.encode(), asyncio.get_running_loop()
+        deadline = loop.time() + _STALL_SECONDS
+        while data and self.descriptor is not None and loop.time() < deadline:
+            try:
+                data = data[os.write(self.descriptor, data) :]
+            except BlockingIOError:
+                await asyncio.sleep(_STALL_POLL_SECONDS)
+            except OSError:
+                break
+        return not data
+
+    def close(self) -> None:
+        if self.descriptor is not None:
+            os.close(self.descriptor)
+            self.descriptor = None
+
+    def _look(self) -> None:
+        name, status = self._status()
+        group, terminal, foreground, caught = (int(status[index]) for index in (2, 4, 5, 31))
+        if not terminal:
+            return
+        self._open(terminal)
+        # Checked after the open: a hang-up takes the terminal from the shell before anyone else
+        # can be given its number, and from then on our descriptor refuses to write.
+        if int(self._status()[1][4]) != terminal or not self.shell.is_running():
+            self.close()
+            return
+        in_front = group == foreground and any(shell in name for shell in _SHELLS)
+        # Unlike readline, the line editors of zsh and fish can be asked to draw themselves again.
+        redraws = b"bash" not in name and bool(caught >> (signal.SIGURG - 1) & 1)
+        if self.descriptor is None:
+            if in_front:
+                self.nudge = signal.SIGURG if redraws else signal.SIGWINCH
+            return
+        raw = not termios.tcgetattr(self.descriptor)[_LOCAL_MODES] & termios.ICANON
+        self.taken = raw and not in_front
+        self.nudge = signal.SIGURG if raw and in_front and redraws else None
+        with suppress(OSError), open(f"/proc/{self.shell.pid}/environ", "rb") as file:
+            self.dumb = b"TERM=dumb" in file.read().split(b"\0")
+
+    def _status(self) -> tuple[bytes, list[bytes]]:
+        with open(f"/proc/{self.shell.pid}/stat", "rb") as file:
+            name, _, rest = file.read().rpartition(b")")
+        return name, rest.split()
+
+    def _open(self, terminal: int) -> None:
+        """Go through the shell's own descriptors: a device's name may be someone else's by now."""
+        for number in _TERMINAL_DESCRIPTORS:
+            path = f"/proc/{self.shell.pid}/fd/{number}"
+            with suppress(OSError):
+                if _is_device(os.stat(path), terminal):
+                    self.descriptor = os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
+                    if _is_device(os.fstat(self.descriptor), terminal):
+                        return
+                    self.close()
+
+
+def _is_device(status: os.stat_result, device: int) -> bool:
+    return stat.S_ISCHR(status.st_mode) and status.st_rdev == device

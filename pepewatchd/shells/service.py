@@ -1,0 +1,53 @@
+"""The registered shells."""
+
+import os
+import stat
+from contextlib import ExitStack
+
+from pepewatchd.channels.terminal import TerminalChannel, owner_of
+from pepewatchd.engine.core import Core
+from pepewatchd.engine.tasks import Tasks
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.shells.confirmations import Confirmations
+from pepewatchd.shells.shell import Shell
+
+
+class Shells:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._channel = core.resources.shared(TerminalChannel)
+        self._confirmations = Confirmations()
+        self._shells: dict[str, Shell] = {}
+        self._tasks = Tasks()
+
+    def register(self, directory: str) -> Shell:
+        """Take up a shell's directory. If the shell has ended, settle what it left there."""
+        session = os.path.basename(directory)
+        identity = owner_of(session) if session.startswith("shell.") else None
+        if not (identity and _is_private(directory) and _is_private(os.path.dirname(directory))):
+            raise Refusal(
+                "invalid", f"{directory[:200]} is not a shell's directory. Use: pepectl shell-init"
+            )
+        if session in self._shells:
+            return self._shells[session]
+        shell = self._shells[session] = Shell(self._core, identity, directory, self._confirmations)
+        registration = ExitStack()
+        registration.callback(self._shells.pop, session)
+        for name in ("", session):
+            registration.enter_context(self._channel.attached(name, shell))
+        serving = self._tasks.start(shell.serve())
+        serving.add_done_callback(lambda _: registration.close())
+        self._channel.hear_out(session, serving)
+        return shell
+
+    async def aclose(self) -> None:
+        await self._tasks.close()
+
+
+def _is_private(directory: str) -> bool:
+    try:
+        status = os.lstat(directory)
+    except OSError:
+        return False
+    ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
+    return ours and not status.st_mode & 0o077

@@ -1,0 +1,160 @@
+"""One registered shell, from its registration to its end."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pepewatchd.channels.base import Parcel
+from pepewatchd.channels.terminal import owner_of
+from pepewatchd.engine.core import Core
+from pepewatchd.processes.identity import Identity
+from pepewatchd.protocol.lateness import lateness
+from pepewatchd.protocol.text import visible
+from pepewatchd.shells.confirmations import Confirmations
+from pepewatchd.shells.screen import Screen
+from pepewatchd.shells.spool import Entry, Spool
+
+_LABEL = "pepewatch: "
+_BELL = "\a"
+# What was held for a new shell is left this long to its first prompt.
+_FIRST_PROMPT_SECONDS = 1
+# Every shell is to show a message, even if another reader confirms it within a millisecond.
+_LINGER_SECONDS = 2
+_POLL_SECONDS = 1
+
+
+@dataclass(slots=True)
+class _Message:
+    """A notification, which may have come for the shell's own session and for `terminal`."""
+
+    text: str
+    parcels: set[Parcel] = field(default_factory=set)
+    due_at: float = 0
+    announced: bool = False
+    shown: bool = False
+    withdrawn_at: float = 0
+
+    @property
+    def is_own(self) -> bool:
+        return any(owner_of(parcel.address) for parcel in self.parcels)
+
+
+class Shell:
+    """A `Reader` of the terminal channel."""
+
+    def __init__(
+        self, core: Core, identity: Identity, directory: str, confirmations: Confirmations
+    ) -> None:
+        self.spooled = asyncio.Event()  # What was held at the registration is in the directory.
+        self._core = core
+        self._identity = identity
+        self._spool = Spool(directory)
+        self._confirmations = confirmations
+        self._messages: dict[str, _Message] = {}
+        self._loop = asyncio.get_running_loop()
+        self._wake = asyncio.Event()
+
+    def offer(self, parcel: Parcel) -> None:
+        notification = parcel.notification
+        if notification.id not in self._messages:
+            late = lateness(notification.fired_at, self._core.resources.clock.now())
+            text = visible(notification.text, keep_lines=True) + (f" ({late})" if late else "")
+            # Indented, so that a line of output cannot pass for a prompt or another message.
+            self._messages[notification.id] = _Message(_LABEL + text.replace("\n", "\n  "))
+        self._messages[notification.id].parcels.add(parcel)
+        self._wake.set()
+
+    def withdraw(self, parcel: Parcel) -> None:
+        if message := self._messages.get(parcel.notification.id):
+            message.parcels.discard(parcel)
+            message.withdrawn_at = self._loop.time()
+            self._wake.set()
+
+    def expect_prompt(self) -> None:
+        self.spooled.clear()
+        for message in self._messages.values():
+            message.due_at = self._loop.time() + _FIRST_PROMPT_SECONDS
+        self._wake.set()
+
+    async def serve(self) -> None:
+        """Return once the shell has ended and what it confirmed is recorded."""
+        ended = asyncio.ensure_future(self._identity.ended())
+        ended.add_done_callback(lambda _: self._wake.set())
+        directory = self._spool.directory
+        try:
+            while self._identity.is_running():
+                self._wake.clear()
+                # Before the directory is read, or a confirmation could slip in between.
+                watched = self._confirmations.watch(directory, self._wake.set)
+                await self._take_confirmations()
+                due = self._due()
+                spooled = await self._update_spool()
+                if due:
+                    await self._announce(due, spooled)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(self._next_look(watched)):
+                        await self._wake.wait()
+            await self._take_confirmations()
+            await asyncio.to_thread(self._spool.remove)
+        finally:
+            ended.cancel()
+            self.spooled.set()
+            self._confirmations.forget(directory)
+
+    async def _take_confirmations(self) -> None:
+        if not self._messages:
+            return
+        confirmed, shown = await asyncio.to_thread(self._spool.read)
+        parcels: list[Parcel] = []
+        for name, message in list(self._messages.items()):
+            if name in confirmed or name in shown:
+                message.announced = message.shown = True
+            if name in confirmed:
+                parcels += message.parcels
+            lingered = self._loop.time() >= message.withdrawn_at + _LINGER_SECONDS
+            if not message.parcels and (message.shown or lingered):
+                del self._messages[name]
+        confirm = self._core.outbox.confirm
+        await asyncio.gather(*(confirm(p.notification.id, p.delivery.target) for p in parcels))
+
+    async def _update_spool(self) -> set[str]:
+        entries = {name: Entry(each.text, each.shown) for name, each in self._messages.items()}
+        written = await asyncio.to_thread(self._spool.update, entries)
+        self.spooled.set()
+        return written
+
+    def _due(self) -> dict[str, _Message]:
+        return {
+            name: message
+            for name, message in self._messages.items()
+            if not message.announced and message.due_at <= self._loop.time()
+        }
+
+    async def _announce(self, due: dict[str, _Message], spooled: set[str]) -> None:
+        screen = await asyncio.to_thread(Screen.of, self._identity)
+        try:
+            writable = await screen.write(_BELL)
+            for name, message in due.items():
+                message.announced = True
+                if screen.nudge and name in spooled:
+                    continue
+                # A program that has taken the screen is disturbed only for the shell's own watch,
+                # and since it may wipe the message, the next prompt prints it again.
+                if writable and (message.is_own or not screen.taken):
+                    writable = await screen.show(message.text)
+                    message.shown = writable and not screen.taken
+            screen.signal()
+        finally:
+            screen.close()
+        await self._update_spool()
+
+    def _next_look(self, watched: bool) -> float | None:
+        times = []
+        for message in self._messages.values():
+            if not message.announced:
+                times.append(message.due_at)
+            if not message.parcels:
+                times.append(message.withdrawn_at + _LINGER_SECONDS)
+            elif not watched:
+                times.append(self._loop.time() + _POLL_SECONDS)
+        return min(times, default=None)
