@@ -9,11 +9,13 @@ from socket import IPPROTO_TCP, TCP_CORK
 from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.limits import CLIENTS, FRAME_BYTES
+from pepewatchd.protocol.limits import CLIENTS, FRAME_BYTES, MIB
 
 _SILENCE_SECONDS = 60  # Then it is pinged, and has half as long to answer.
 _STALL_SECONDS = 90
 _CLOSE_SECONDS = 1
+# Hanging up on unread data resets the connection, and the client would never learn the limit.
+_READ_BYTES = 4 * FRAME_BYTES
 
 
 class Socket:
@@ -24,7 +26,7 @@ class Socket:
             autoping=False,  # We need to see the pongs.
             compress=False,
             heartbeat=_SILENCE_SECONDS,
-            max_msg_size=FRAME_BYTES + 1,  # aiohttp refuses a message of exactly this size.
+            max_msg_size=_READ_BYTES,
         )
         self._transport = request.transport
 
@@ -35,6 +37,10 @@ class Socket:
                 await self._write(self.response.pong(message.data))
             elif message.type is WSMsgType.BINARY:
                 await self.close(WSCloseCode.UNSUPPORTED_DATA, "Send text frames, not binary.")
+            elif message.type is WSMsgType.TEXT and len(message.data.encode()) > FRAME_BYTES:
+                await self.close(
+                    WSCloseCode.MESSAGE_TOO_BIG, f"The limit is {FRAME_BYTES // MIB} MiB."
+                )
             elif message.type is not WSMsgType.ERROR:
                 yield message
 

@@ -1,0 +1,83 @@
+"""Take the manual's picture of the dashboard: python -m tests.web.screenshot docs/dashboard.png"""
+
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack, closing, contextmanager
+
+from tests.support.installation import Installation
+from tests.support.model_server import ModelServer, create, verdict
+from tests.support.network import reserved_port
+from tests.web.browsing import launch, log_in
+from tests.web.serving import CONFIG, Server
+
+# The watches are real, but their temporary directory and this machine's name are nobody's concern.
+_RENAME = """renamed => {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const [old, fresh] of renamed) {
+      texts.currentNode.data = texts.currentNode.data.replaceAll(old, fresh);
+    }
+  }
+}"""
+
+
+@contextmanager
+def example():
+    """Yield a server whose watches are in every state."""
+    with ExitStack() as stack:
+        pepe = stack.enter_context(
+            closing(Installation(stack.enter_context(tempfile.TemporaryDirectory())))
+        )
+        model = stack.enter_context(ModelServer())
+        port, closed = (stack.enter_context(reserved_port()) for _ in range(2))
+        targets = f'[targets]\npager = "webhook:http://127.0.0.1:{closed}/"\nteam = "log"\n'
+        pepe.configure(CONFIG + model.config + targets)
+        pepe.start()
+        _add_watches(pepe, model, closed)
+        with closing(Server(pepe, port).start()) as server:
+            server.model = model
+            yield server
+
+
+def _add_watches(pepe, model, closed):
+    (pepe.work / "replica.status").write_text("lag: 412 s\n")
+    (pepe.work / "backup.status").write_text("snapshot 4f1c9a2e saved\n")
+    (pepe.work / "deploy.log").write_text("rolling out: 7 of 12 hosts\n")
+    model.default = verdict(False, "Five hosts still run the old release.")
+    for description, *options in [
+        ("Import finished", "--file", "replica.status", "--deliver", "team"),
+        ("Backup finished", "--probe", "grep saved backup.status", "--deliver", "terminal"),
+        ("Postgres accepts connections", "--port", f"127.0.0.1:{closed}", "--for", "1d"),
+        ("Replica caught up", "--probe", "cat replica.status", "--contains", "lag: 0",
+         "--every", "1", "--max-checks", "30", "--deliver", "team"),
+        ("Rollout complete", "--ask", "Do all hosts run the new release?",
+         "--evidence", "tail deploy.log", "--deliver", "ws:ops"),
+        ("API is back up", "--url", f"http://127.0.0.1:{closed}/health", "--every", "30",
+         "--for", "2h", "--deliver", "pager"),
+    ]:  # fmt: skip
+        pepe.add(description, *options)
+        pepe.checked(description)
+    pepe.client.pause("Postgres accepts connections")
+    pepe.until("Replica caught up", lambda watch: watch["checks"] >= 10)
+
+
+def propose(server):
+    server.model.script(create(description="Disk has room", probe_command="df --output=pcent /"))
+    server.ask()
+
+
+def main(path):
+    with example() as server, launch(shutil.which("chromium")) as browser:
+        page = log_in(browser.new_page(viewport={"width": 1280, "height": 670}), server)
+        page.get_by_text("Live", exact=True).wait_for()
+        os.kill(server.process.pid, signal.SIGSTOP)  # So that no update undoes the renaming.
+        page.evaluate(_RENAME, [(str(server.pepe.work), "/srv"), (socket.gethostname(), "db1")])
+        page.screenshot(path=path)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,206 @@
+"""Nothing is read or changed without the token, or from a foreign page."""
+
+import re
+import signal
+import socket
+import time
+
+import aiohttp
+import pytest
+
+from pepectl.web.addresses import Addresses
+from pepectl.web.app import ROUTES
+from pepectl.web.credentials import COOKIE_SECONDS, TICKET_SECONDS, Credentials
+from tests.support.model_server import create
+from tests.support.polling import DEADLINE_SECONDS, eventually
+from tests.web.serving import BEARER, TOKEN
+
+OPEN_TO_ALL = ("/healthz", "/", "/static/{version}/{name}")
+
+
+def closed_routes(watch):
+    """Yield every route that the server has, but the open ones, aimed at a real watch."""
+    for method, path, *_ in ROUTES:
+        if path not in OPEN_TO_ALL:
+            path = path.replace("{key}", watch["key"]).replace("{id:[^/]+}", watch["id"])
+            verbs = re.search(r"\{verb:(.*)\}", path)
+            for verb in verbs[1].split("|") if verbs else [""]:
+                yield method, re.sub(r"\{.*\}", verb or "pepewatch", path)
+
+
+def refusals(web, model, headers_to_try):
+    """Try every closed route with each set of headers, and return the statuses."""
+    watch = web.pepe.add_probe("private-name", "false")
+    web.pepe.checked("private-name")
+    before = web.pepe.client.show(watch)
+    model.script(create(description="private-request", probe_command="true"))
+    web.ask()
+    (request,) = web.pepe.client.collect("approvals.list")
+    statuses = set()
+    for headers in headers_to_try:
+        for method, path in closed_routes(watch):
+            data = {"id": request["id"]} if method == "POST" else None
+            response = web.stranger.request(method, path, headers=headers, data=data)
+            assert "private-" not in response.text, path
+            assert "Set-Cookie" not in response.headers, path
+            statuses.add(response.status_code)
+    after = web.pepe.client.show(watch)
+    assert (after["state"], after["last_check"]) == ("pending", before["last_check"])
+    assert web.pepe.client.collect("approvals.list") == [request]
+    assert len(model.requests) == 1
+    return statuses
+
+
+def test_without_the_token_nothing_is_read_or_changed(web, model):
+    cookie = web.cookie()["Cookie"]
+    wrong = [
+        {},
+        {"Accept": "text/html"},
+        {"Authorization": "Bearer"},
+        {"Authorization": f"Bearer {TOKEN[:-1]}"},
+        {"Authorization": f"Basic {TOKEN}"},
+        {"Authorization": "Bearer é\xff".encode("latin-1")},
+        {"Authorization": f"Bearer {cookie.partition('=')[2]}"},
+        {"Cookie": f"{cookie.partition('=')[0]}={TOKEN}", "Origin": web.url},
+        {"Cookie": cookie[:-1] + "01"[cookie.endswith("0")], "Origin": web.url},
+    ]
+    assert refusals(web, model, wrong) == {401}
+
+
+def test_a_foreign_origin_or_host_is_refused_even_with_the_token(web, model):
+    credentials = BEARER | web.cookie()
+    foreign = [
+        {"Origin": "https://evil.example"},
+        {"Origin": "null"},
+        {"Origin": f"http://127.0.0.1:{web.port + 1}"},
+        {"Origin": f"{web.url}.evil.example"},
+        {"Host": f"evil.example:{web.port}"},
+        {"Host": f"evil.example:{web.port}", "Origin": f"http://evil.example:{web.port}"},
+    ]
+    assert refusals(web, model, [credentials | each for each in foreign]) == {403}
+
+
+def test_websockets_check_the_token_the_origin_and_the_host(web, connect):
+    cookie, own = web.cookie(), {"Origin": web.url}
+    attempts = [
+        ("/socket/websocket", {"params": {}}, 401),
+        ("/socket/websocket", {"params": {"token": "wrong"}}, 401),
+        ("/socket/websocket", {"params": {}, "headers": cookie | own}, 401),
+        ("/socket/websocket", {"headers": {"Origin": "https://evil.example"}}, 403),
+        ("/socket/websocket", {"headers": {"Host": "evil.example"}}, 403),
+        ("/socket/websocket", {"params": {"token": TOKEN, "vsn": "1.0.0"}}, 400),
+        ("/watches/live", {"params": {}, "headers": own}, 401),
+        ("/watches/live", {"params": {}, "headers": cookie}, 403),
+        ("/watches/live", {"params": {}, "headers": cookie | {"Origin": "http://127.0.0.1"}}, 403),
+    ]
+    for path, options, status in attempts:
+        with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
+            connect(path, **options)
+        assert refused.value.status == status, (path, options)
+    connect(headers=own).sync()
+    connect(params={}, headers=BEARER).sync()
+    assert connect("/watches/live", params={}, headers=cookie | own).frame()["order"] == []
+
+
+def test_the_cookie_opens_only_the_page_and_no_get_changes_anything(web):
+    watch = web.pepe.add_probe("up", "false")
+    response = web.stranger.get("/watches", params={"token": TOKEN, "state": "pending"})
+    assert (response.status_code, response.headers["Location"]) == (303, "/watches?state=pending")
+    attributes = response.headers["Set-Cookie"]
+    assert "HttpOnly" in attributes and "SameSite=Lax" in attributes
+    assert TOKEN[:6] not in attributes and "Secure" not in attributes
+
+    page = web.stranger.get("/watches")
+    assert page.status_code == 200 and page.headers["Cache-Control"] == "no-store"
+    policy = page.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
+    assert "unsafe" not in policy
+    assert web.stranger.get("/api/watches").status_code == 401
+    assert web.stranger.get("/api/watches", params={"token": TOKEN}).status_code == 401
+
+    cancel = f"/watches/{watch['key']}/cancel"
+    assert web.stranger.post(cancel).status_code == 403  # Nothing says whose request it is.
+    for path in (cancel, "/api/watches/up/cancel", "/approvals/approve", "/logout"):
+        assert web.api.get(path).status_code == 405
+    assert web.pepe.client.show("up")["state"] == "pending"
+    assert web.stranger.post(cancel, headers={"Origin": web.url}).status_code == 200
+    assert web.pepe.client.show("up")["state"] == "cancelled"
+
+
+def test_behind_a_proxy_the_public_address_is_let_in(unstarted):
+    web = unstarted.start("--origin", "https://Watch.Example.com:443/")
+    assert web.link.startswith("https://watch.example.com/watches?")
+    public = {"Host": "watch.example.com", "Origin": "https://watch.example.com"}
+    response = web.stranger.post("/login", data={"token": TOKEN}, headers=public)
+    assert response.status_code == 303 and "Secure" in response.headers["Set-Cookie"]
+    assert web.api.get("/v1/models", headers={"Origin": public["Origin"]}).status_code == 200
+    plain = public | {"Origin": "http://watch.example.com"}
+    assert web.api.get("/v1/models", headers=plain).status_code == 403
+    tunnel = {"Host": "localhost:8123", "Origin": "http://localhost:8123"}
+    assert web.api.get("/v1/models", headers=tunnel).status_code == 200
+
+
+def test_a_broken_request_gets_a_4xx_and_leaves_no_token_in_the_log(web):
+    chat = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}"
+    requests = [
+        f"GET /watches?token={TOKEN} HTTP/9x\r\n\r\n",
+        f"GET /watches?token={TOKEN}&q={'x' * 9000} HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        f"GET /api/watches HTTP/1.1\r\nHost: localhost\r\nAuthorization : Bearer {TOKEN}\r\n\r\n",
+        f"GET /api/watches HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\n\r\n",
+        "GET /watches?token=%ff%00\udcff HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        "GET /watches HTTP/1.1\r\nHost: localhost:99999999\r\n\r\n",
+        'GET /watches HTTP/1.1\r\nHost: localhost\r\nCookie: pepewatch="\udcff; ;=\r\n\r\n',
+        "GET /static/x/..%2ftokens.py HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        f"{chat}\r\nContent-Length: 99999999999\r\n\r\n",
+        f"{chat}\r\nContent-Encoding: gzip\r\nContent-Length: 4\r\n\r\nnope",
+        f"{chat}\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    ]
+    for request in requests:
+        with socket.create_connection(("127.0.0.1", web.port), DEADLINE_SECONDS) as connection:
+            connection.sendall(request.encode(errors="surrogateescape"))
+            assert re.match(rb"HTTP/1.[01] 4", connection.recv(4096)), request[:100]
+    web.stop()
+    assert TOKEN[:6] not in web.log
+
+
+def test_a_new_token_ends_every_login_and_socket(web, connect):
+    cookie, client = web.cookie(), connect()
+    web.pepe.configure("[web\n")
+    web.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "old token stays" in web.log)
+    client.sync()
+
+    web.pepe.configure('[web]\ntoken = "another"\n')
+    web.process.send_signal(signal.SIGHUP)
+    assert client.message().data == aiohttp.WSCloseCode.POLICY_VIOLATION
+    assert web.api.get("/api/watches").status_code == 401
+    assert web.stranger.get("/watches", headers=cookie).status_code == 401
+    assert web.api.get("/api/watches", headers={"Authorization": "bearer another"}).json() == []
+
+
+def test_cookies_and_tickets_grow_old(monkeypatch):
+    credentials, now = Credentials(TOKEN), time.time()
+    cookie, ticket = credentials.new_cookie(), credentials.new_ticket()
+    monkeypatch.setattr(time, "time", lambda: now + TICKET_SECONDS + 60)
+    assert credentials.is_cookie(cookie) and not credentials.spend_ticket(ticket)
+    monkeypatch.setattr(time, "time", lambda: now + COOKIE_SECONDS + 60)
+    assert not credentials.is_cookie(cookie)
+    assert not credentials.is_cookie("9" + cookie)
+
+
+@pytest.mark.parametrize(
+    ("listening", "host", "allowed"),
+    [
+        ("127.0.0.1", "[::1]:4000", True),
+        ("127.0.0.1", "LOCALHOST", True),
+        ("127.0.0.1", "192.0.2.7:4000", False),
+        ("127.0.0.1", "127.0.0.1.evil.example", False),
+        ("127.0.0.1", "localhost@evil.example", False),
+        ("127.0.0.1", "", False),
+        ("0.0.0.0", "192.0.2.7:4000", True),
+        ("0.0.0.0", "evil.example:4000", False),
+        ("db1.example.com", "db1.example.com:4000", True),
+    ],
+)
+def test_only_names_that_are_ours_are_hosts(listening, host, allowed):
+    assert Addresses(listening).allows_host(host) is allowed

@@ -1,0 +1,56 @@
+"""The watch routes, and /healthz."""
+
+from urllib.parse import quote
+
+from tests.support.polling import eventually
+
+
+def test_the_routes_show_and_change_what_pepectl_does(web):
+    pepe, description = web.pepe, "año #2/c++ {x}? 🚨"
+    pepe.add_probe(description, r"printf 'se\361al\000'; false")
+    pepe.add_probe("other", "true")
+    pepe.checked(description)
+    pepe.until("other", delivery="delivered")
+
+    path = f"/api/watches/{quote(description, safe='')}"
+    assert web.api.post(f"{path}/pause").json()["state"] == "paused"
+    assert web.api.get("/api/watches").json() == pepe.json("watch", "list")
+    assert web.api.get("/api/watches/año-2-c-x").json() == pepe.client.show(description)
+    assert [each["id"] for each in web.api.get("/api/watches?state=done,held").json()] == ["other"]
+    for verb, state in (("resume", "pending"), ("cancel", "cancelled")):
+        assert web.api.post(f"{path}/{verb}").json()["state"] == state
+        assert pepe.client.show(description)["state"] == state
+
+    for method, path, status, words in [
+        ("POST", "/api/watches/other/resume", 409, "has already fired"),
+        ("GET", "/api/watches/otter", 404, "Did you mean 'other'"),
+        ("GET", "/api/watches/%ff%00", 404, "No watch"),
+        ("GET", "/api/watches?state=odd", 400, "no state 'odd'"),
+        ("POST", "/api/watches/other/explode", 404, "no such route"),
+        ("POST", "/api/watches", 405, "Use GET"),
+        ("GET", "/socket/websocket", 400, "WebSocket client"),
+        ("GET", "/watches?page=x", 400, "whole number"),
+        ("GET", "/watches?state=odd", 400, "one of pending"),
+        ("POST", "/approvals/approve", 400, "Name the permission request"),
+    ]:
+        response = web.api.request(method, path)
+        assert response.status_code == status, path
+        assert words in response.json()["error"]["message"]
+
+
+def test_health_follows_the_daemon_and_tells_nothing_else(unstarted):
+    def health():
+        response = web.stranger.get("/healthz", headers={"Host": "balancer.example"})
+        return response.status_code, response.json()
+
+    web = unstarted.start()
+    assert health() == (503, {"status": "unavailable"})
+    away = web.api.get("/api/watches")
+    assert away.status_code == 503 and "not running" in away.json()["error"]["message"]
+    assert "The daemon is away" in web.api.get("/watches").text
+
+    web.pepe.start()
+    assert health() == (200, {"status": "ok"})
+    assert web.api.get("/api/watches").json() == []
+    web.pepe.kill()
+    eventually(lambda: health()[0] == 503)

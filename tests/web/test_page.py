@@ -1,0 +1,236 @@
+"""The Watches page, in Chromium."""
+
+import re
+from importlib import resources
+
+import pytest
+from playwright.sync_api import expect
+
+from pepectl.commands.watch_request import TRIGGERS
+from tests.support.model_server import create
+from tests.support.network import reserved_port
+from tests.support.polling import eventually
+from tests.web.browsing import press, row
+from tests.web.serving import TOKEN
+
+MARKUP = "<img src=x onerror=alert(1)><b>\"'&amp;</b>"
+
+
+def live(page):
+    expect(page.locator("#link")).to_have_text("Live")
+    page.evaluate("window.isSamePage = true")
+    return page
+
+
+def shown_ids(page):
+    return page.locator(".watch").evaluate_all("rows => rows.map(row => row.dataset.id)")
+
+
+def test_each_button_changes_the_daemon(web, visit):
+    pepe, name = web.pepe, "año #2/c++ 🚨"
+    pepe.add_probe(name, "false")
+    pepe.add_probe("flag", "cat flag", interval=3600)
+    pepe.checked("flag")
+    page = live(visit())
+    assert "token" not in page.url and page.evaluate("document.cookie") == ""
+
+    watch = row(page, "año-2-c")
+    press(watch, "Pause")
+    pepe.until(name, state="paused")
+    press(watch, "Resume")
+    pepe.until(name, state="pending")
+    press(watch, "Cancel")
+    expect(page.get_by_role("dialog")).to_contain_text(name)
+    press(page, "Keep it")
+    press(watch, "Check now")
+    expect(page.locator("#toasts")).to_contain_text("año-2-c: not met (exit 1).")
+    assert pepe.client.show(name)["state"] == "pending"
+    press(watch, "Cancel")
+    press(page, "Cancel the watch")
+    pepe.until(name, state="cancelled")
+    expect(watch.get_by_role("button")).to_have_count(0)
+
+    (pepe.work / "flag").write_text("first\nit is raised\n")
+    press(row(page, "flag"), "Check now")
+    assert pepe.until("flag", state="done")["checks"] == 1
+    expect(row(page, "flag").locator(".result")).to_have_text("Met it is raised")
+    assert page.evaluate("window.isSamePage")
+
+
+def test_the_page_follows_a_watch_through_its_life_without_a_reload(web, visit):
+    pepe, page = web.pepe, live(visit())
+    expect(page.locator(".empty")).to_contain_text("pepectl watch add")
+    pepe.add_probe("up", "echo hm; test -f up", interval=1, max_checks=500, deliver=["terminal"])
+    watch = row(page, "up")
+    for words in ("Pending", "probe", "test -f up", "every 1s", "of 500", "terminal", "Not met"):
+        expect(watch.locator("summary")).to_contain_text(words)
+    watch.locator(".name").click()
+    bar = watch.get_by_role("progressbar")
+    expect(bar).to_have_attribute("max", "500")
+    eventually(lambda: int(bar.get_attribute("value")) >= 2)
+
+    (pepe.work / "up").touch()
+    expect(watch.locator(".state")).to_have_text("Done Message held")
+    expect(watch.get_by_text("waiting for a shell")).to_be_visible()  # The details stayed open.
+    pepe.ctl("attach", "--count", "1")
+    expect(watch.locator(".state")).to_have_text("Done")
+
+    pepe.add_probe("up", "exit 3")  # It takes over the id.
+    expect(watch.locator(".state")).to_have_text("Pending")
+    pepe.client.cancel("up")
+    pepe.client.prune()
+    expect(page.locator(".empty")).to_be_visible()
+    assert page.evaluate("window.isSamePage")
+
+
+def test_a_message_that_cannot_be_delivered_says_why_and_can_be_retried(web, visit):
+    pepe = web.pepe
+    with reserved_port() as port:
+        pepe.add_probe("up", "true", deliver=[f"webhook:http://me:hunter2@127.0.0.1:{port}/"])
+        page = live(visit())
+        expect(row(page, "up").locator(".trouble")).to_contain_text("Not delivered to webhook:")
+        assert "hunter2" not in page.content()
+
+    pepe.configure('[targets]\nteam = "ws:a"\n')
+    pepe.reload()
+    pepe.add_probe("later", "test -f later", deliver=["team"], interval=1)
+    pepe.configure("")  # With no such target, the next try is minutes away.
+    pepe.reload()
+    (pepe.work / "later").touch()
+    first = pepe.until("later", lambda watch: watch["held"] and watch["held"][0]["lasting"])
+
+    def was_tried_again():
+        press(row(page, "later"), "Retry now")
+        return pepe.client.show("later")["held"][0]["retry_at"] > first["held"][0]["retry_at"]
+
+    eventually(was_tried_again)
+
+
+def test_markup_stays_text_whether_loaded_or_pushed(web, model, visit):
+    page = live(visit())
+    page.on("dialog", lambda dialog: pytest.fail("A script ran."))
+    (web.pepe.work / "out").write_bytes(MARKUP.encode() + "\u202e\x07".encode() + b"\xff</pre>")
+    watch = web.pepe.add_probe(MARKUP, "cat out; false # </code><b>", message=MARKUP)
+    model.script(create(description="asked", probe_command=f"true # {MARKUP}"))
+    web.ask()
+    for _ in ("pushed", "loaded"):
+        shown = row(page, watch["id"])
+        expect(shown.locator(".name")).to_have_text(MARKUP)
+        expect(shown.locator(".result code")).to_contain_text(MARKUP + r"\u202e\x07")
+        expect(page.locator(".approval pre")).to_contain_text(MARKUP)
+        page.get_by_role("searchbox").fill('"><b>')
+        expect(page.locator(".empty")).to_contain_text("No watch matches")
+        page.get_by_role("searchbox").fill(MARKUP)
+        press(shown, "Cancel")
+        expect(page.get_by_role("dialog")).to_contain_text(MARKUP)
+        expect(page.locator("b, img[src=x]")).to_have_count(0)
+        press(page, "Keep it")
+        page.reload()
+        expect(live(page).get_by_role("searchbox")).to_have_value(MARKUP)
+
+
+def test_permission_requests_are_shown_whole_and_answered(web, model, visit):
+    page, command = live(visit()), "false " + "long " * 400 + "the-end"
+    model.script(create(description="yes", probe_command=command))
+    model.script(create(description="no", probe_command="exit 1"))
+    web.ask()
+    web.ask()
+    expect(page).to_have_title(re.compile(r"^\(2\) Watches"))
+    wanted = page.locator(".approval", has_text=command)
+    assert wanted.locator("pre").evaluate("pre => pre.scrollHeight <= pre.clientHeight")
+    press(page.locator(".approval", has_text="exit 1"), "Deny")
+    press(wanted, "Approve")
+    expect(page.locator(".approval")).to_have_count(0)
+    expect(row(page, "yes")).to_be_visible()
+    assert [watch["id"] for watch in web.pepe.client.watches()] == ["yes"]
+
+
+def test_it_says_when_the_daemon_or_the_server_is_away_and_recovers(web, visit):
+    web.pepe.add_probe("up", "false")
+    page = live(visit())
+    web.pepe.kill()
+    expect(page.get_by_text("The daemon is away")).to_be_visible()
+    press(row(page, "up"), "Pause")
+    expect(page.locator("#toasts .failure")).to_contain_text("not running")
+    web.pepe.start()
+    expect(page.get_by_text("The daemon is away")).to_be_hidden()
+
+    web.kill()
+    expect(page.get_by_text("lost its server")).to_be_visible()
+    web.pepe.client.pause("up")
+    web.start()
+    expect(row(page, "up").locator(".state")).to_have_text("Paused")
+    expect(page.get_by_text("lost its server")).to_be_hidden()
+    assert page.evaluate("window.isSamePage")
+
+    page.context.clear_cookies()
+    web.kill()
+    web.start()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_it_can_be_filtered_and_worked_by_keyboard(web, visit):
+    pepe = web.pepe
+    for number, name in enumerate(("Überweisung sent", "db one", "db two"), 1):
+        pepe.add_probe(name, f"exit {number}")
+    page = live(visit())
+    page.keyboard.press("/")
+    page.keyboard.type("DB")
+    eventually(lambda: shown_ids(page) == ["db-two", "db-one"])
+    for key in ("Enter", "j", "Enter"):
+        page.keyboard.press(key)
+    expect(row(page, "db-one").get_by_text("Runs in")).to_be_visible()
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    pepe.until("db one", state="paused")
+    expect(row(page, "db-one").get_by_role("button", name="Resume")).to_be_focused()
+
+    page.get_by_role("link", name="Paused 1").click()
+    eventually(lambda: shown_ids(page) == ["db-one"])
+    page.reload()
+    assert shown_ids(live(page)) == ["db-one"]
+    page.get_by_role("link", name="All 2").click()
+    page.get_by_role("searchbox").fill("überweisung")
+    eventually(lambda: shown_ids(page) == ["überweisung-sent"])
+    page.go_back()
+    eventually(lambda: shown_ids(page) == ["db-one"])
+    expect(page.get_by_role("searchbox")).to_have_value("DB")
+
+
+def test_it_works_without_scripts_from_login_to_logout(web, visit):
+    web.pepe.add_probe("up", "false")
+    page = visit(java_script_enabled=False)
+    press(page, "Log out")
+    page.get_by_label("Token").fill("wrong")
+    press(page, "Log in")
+    expect(page.get_by_role("alert")).to_have_text("That is not the token.")
+    page.get_by_label("Token").fill(TOKEN)
+    press(page, "Log in")
+    press(row(page, "up"), "Pause")
+    web.pepe.until("up", state="paused")
+    expect(row(page, "up").locator(".state")).to_have_text("Paused")
+    web.pepe.client.cancel("up")
+    press(row(page, "up"), "Resume")
+    expect(page.get_by_role("alert")).to_contain_text("was cancelled")
+
+
+def test_nothing_overflows_at_any_size_and_both_schemes_apply(web, visit):
+    web.pepe.add_probe("W" * 200, f"echo {'x' * 3000}; false", deliver=["ws:" + "s" * 200])
+    web.pepe.checked("W" * 200)
+    page = live(visit())
+    page.locator(".name").click()
+    for width in (320, 390, 700, 1080, 1600):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        for part in page.locator(".actions button, summary > span, dd").all():
+            box = part.bounding_box()
+            assert box["x"] >= 0 and box["x"] + box["width"] <= width
+    brightness = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0])"
+    assert page.evaluate(brightness) > 200
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(brightness) < 50
+
+
+def test_every_kind_of_trigger_has_an_icon():
+    icons = resources.files("pepectl.web").joinpath("templates/icons.html").read_text()
+    assert {kind for kind, _ in TRIGGERS.values()} <= set(re.findall(r'id="i-(\w+)"', icons))
