@@ -15,4 +15,4 @@ INTERRUPTED = 130
 def complain(refusal: Refusal) -> int:
     """Print a refusal, and return its exit status."""
     output.notice(f"pepectl: {refusal.message}", "red")
-    return NO_SUCH_WATCH if refusal.code == "not_found" else FAILED
+    return {"not_found": NO_SUCH_WATCH, "unavailable": UNREACHABLE}.get(refusal.code, FAILED)

@@ -154,6 +154,9 @@ def _warn(watch: Watch, environment: dict[str, str]) -> None:
     if not paths.unit_installed():
         warnings.append("No service is installed, so after a reboot it waits for the next pepectl. "
                         "Run: pepectl service install")  # fmt: skip
+    elif not paths.outlives_logout():
+        warnings.append("Without linger the service stops when you log out. "
+                        f"Run: sudo loginctl enable-linger {paths.user_name()}")  # fmt: skip
     commands = f"{watch['condition']} {watch['trigger'].get('evidence')} {watch['then']}"
     agent = environment.get("SSH_AUTH_SOCK", "")
     ends_with_login = "/ssh-" in agent or "/.ssh/agent/" in agent

@@ -27,10 +27,16 @@ class LogChannel(Channel):
 
 
 def log_notification(
-    notification: Notification, now: float, receipt: logs.Receipt | None = None
+    notification: Notification,
+    now: float,
+    receipt: logs.Receipt | None = None,
+    *,
+    from_last_run: bool = False,
 ) -> None:
     if notification.watch_id is None:
         subject = "Message"
+    elif from_last_run:
+        subject = f"Watch {notification.watch_id}, held since before this start"
     elif notification.id == notification.watch_key:
         subject = f"Watch {notification.watch_id} fired"
     else:

@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 import logging
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -18,7 +19,9 @@ from pepewatchd.watches import checks, commands, events
 from pepewatchd.watches.model import Check, Watch
 from pepewatchd.watches.state import State
 
-_STARTS_PER_TURN = 8  # Then the loop serves its clients, however many checks are overdue.
+_STARTS_PER_TURN = 16  # Then the loop serves its clients, however many checks are overdue.
+_GRID_SECONDS = 0.125  # Exact in binary, so that whole intervals do not drift.
+_LATE_SECONDS = 0.5
 # A storm of events gets one check per gap, after a first burst.
 _WAKE_GAP_SECONDS = 0.05
 _WAKE_BURST_SECONDS = 0.25
@@ -188,8 +191,9 @@ class Scheduler:
         spends_budget, askers = run.overdue, run.askers
         run.overdue, run.woken, run.askers = False, False, ()
         if spends_budget:
-            # From now, not from when it was due: after a gap there is one check, not a volley.
-            self._plan(run, self._clock.uptime() + run.trigger.spec.interval)
+            self._plan(
+                run, _next_due(run.due or 0, self._clock.uptime(), run.trigger.spec.interval)
+            )
         try:
             watch = self._ledger.head.watches.get(run.key)
             if watch is None or watch.state != ("paused" if run.due is None else "pending"):
@@ -205,6 +209,13 @@ class Scheduler:
                 self.on_checked(run.key)
         finally:
             _refuse(askers)
+
+
+def _next_due(due: float, now: float, interval: float) -> float:
+    """Checks that are due at nearly the same time start together, on one wake-up."""
+    # After a gap, count from now: there is one check, not a volley.
+    since = due if now - due < min(_LATE_SECONDS, interval / 2) else now
+    return math.ceil((since + interval) / _GRID_SECONDS) * _GRID_SECONDS
 
 
 def _is_by_user(event: events.Paused | events.Fired | events.Ended) -> bool:

@@ -2,7 +2,7 @@
 
 import signal
 
-from pepewatchd.processes.runner import Ending
+from pepewatchd.processes.child import Ending
 from pepewatchd.processes.script import NO_DIRECTORY, Place
 from pepewatchd.protocol.durations import format_duration
 

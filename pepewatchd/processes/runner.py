@@ -8,34 +8,20 @@ import asyncio
 import os
 import resource
 import signal
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from pepewatchd import libc
 from pepewatchd.processes import script
+from pepewatchd.processes.child import Child, Ending, Reader
 from pepewatchd.processes.environment import MARKER_VARIABLE
 from pepewatchd.processes.script import Launch, Place
 from pepewatchd.processes.sweep import Sweeper
 
-# Once the wanted output is there, the rest of its line and the exit status are worth this wait.
-_GRACE_SECONDS = 0.1
-_READ_BYTES = 64 * 1024
-_MOST_READS_AFTER_EXIT = 17  # A pipe holds at most 1 MiB; a leftover may go on refilling it.
+# Most probes are over by now, and never need a timer or a place in the loop's selector.
+_UNATTENDED_SECONDS = 0.05
 _ENOUGH_DESCRIPTORS = 65536
 _DRAINER = Launch(["/bin/sh", "-c", "read _ <&3; exec cat"], {b"PATH": b"/usr/bin:/bin"})
-
-Reader = Callable[[bytes], bool]  # Takes output, and says whether it has seen enough.
-
-
-@dataclass(frozen=True, slots=True)
-class Ending:
-    """With nothing set, the reader had seen enough."""
-
-    status: int | None = None  # Negative for a signal.
-    timed_out: bool = False
-    start_error: str | None = None
 
 
 class Runner:
@@ -44,8 +30,11 @@ class Runner:
     def __init__(self, marker: str) -> None:
         self._loop = asyncio.get_running_loop()
         self._marker = marker
+        self._marking = {MARKER_VARIABLE.encode(): marker.encode()}
         self._sweeper = Sweeper()
-        self._children: dict[int, _Child] = {}
+        self._children: dict[int, Child] = {}
+        self._unattended: list[Child] = []
+        self._spawned = 0
         self._null = os.open(os.devnull, os.O_RDWR)
         self._restore_limit = _raise_descriptor_limit()
         self._probe_setup = f"{self._restore_limit}{MARKER_VARIABLE}={marker}:$$;"
@@ -61,17 +50,20 @@ class Runner:
     async def check(self, command: str, place: Place, reader: Reader, timeout: float) -> Ending:
         """Run a command for a check. However that ends, nothing is left of its session."""
         launch = script.launch(command, place, self._probe_setup)
-        launch.variables[MARKER_VARIABLE.encode()] = self._marker.encode()
+        launch.variables.update(self._marking)
         try:
-            child = self._start(launch, reader)
+            child = self._start(launch, reader, timeout)
         except OSError as error:
             return Ending(start_error=f"cannot start {launch.arguments[0]}: {error.strerror}")
-        started = self._loop.time()
-        child.end_after(timeout, Ending(timed_out=True))
+        spawned = self._spawned
         try:
             return await child.ending
         finally:
-            self._sweeper.kill_session(child.pid, self._loop.time() - started)
+            age = self._loop.time() - child.started
+            if child.pid in self._children or self._sweeper.anyone_forked(
+                child.pid, age, self._spawned - spawned
+            ):
+                self._sweeper.kill_session(child.pid, age)
             child.close()
 
     async def act(
@@ -81,7 +73,7 @@ class Runner:
         launch = script.launch(command, place, self._restore_limit)
         launch.variables.update({name.encode(): text.encode() for name, text in variables.items()})
         try:
-            child = self._start(launch, reader)
+            child = self._start(launch, reader, None)
         except OSError as error:
             return Ending(start_error=f"cannot start {launch.arguments[0]}: {error.strerror}")
         lifeline = self._leave_drainer(child.pipe)
@@ -103,7 +95,7 @@ class Runner:
         os.close(awaited)
         return lifeline
 
-    def _start(self, launch: Launch, reader: Reader) -> "_Child":
+    def _start(self, launch: Launch, reader: Reader, timeout: float | None) -> Child:
         pipe, output = os.pipe()
         try:
             pid = self._spawn(launch, {0: self._null, 1: output, 2: output})
@@ -112,14 +104,27 @@ class Runner:
             raise
         finally:
             os.close(output)
-        child = self._children[pid] = _Child(self._loop, pid, pipe, reader)
+        child = self._children[pid] = Child(self._loop, pid, pipe, reader, timeout)
+        if not self._unattended:
+            self._loop.call_later(_UNATTENDED_SECONDS, self._attend)
+        self._unattended.append(child)
         return child
+
+    def _attend(self) -> None:
+        running = [child for child in self._unattended if not child.ending.done()]
+        young_since = self._loop.time() - _UNATTENDED_SECONDS / 2
+        self._unattended = [child for child in running if child.started > young_since]
+        if self._unattended:
+            self._loop.call_later(_UNATTENDED_SECONDS, self._attend)
+        for child in running:
+            if child.started <= young_since:
+                child.attend()
 
     def _spawn(self, launch: Launch, descriptors: dict[int, int]) -> int:
         actions: list[Any] = [
             (os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()
         ]
-        return os.posix_spawn(
+        pid = os.posix_spawn(
             launch.arguments[0],
             launch.arguments,
             launch.variables,
@@ -128,6 +133,8 @@ class Runner:
             setsigdef=self._ignored_signals,
             setsigmask=(),
         )
+        self._spawned += 1
+        return pid
 
     def _reap(self) -> None:
         while True:
@@ -139,61 +146,6 @@ class Runner:
                 return
             if child := self._children.pop(pid, None):
                 child.exited(os.waitstatus_to_exitcode(status))
-
-
-class _Child:
-    __slots__ = ("_loop", "_reader", "_reading", "_satisfied", "_timer", "ending", "pid", "pipe")
-
-    def __init__(self, loop: asyncio.AbstractEventLoop, pid: int, pipe: int, reader: Reader):
-        self.pid = pid
-        self.pipe = pipe
-        self.ending: asyncio.Future[Ending] = loop.create_future()
-        self._loop = loop
-        self._reader = reader
-        self._timer: asyncio.TimerHandle | None = None
-        self._satisfied = False
-        self._reading = True
-        loop.add_reader(pipe, self._read)
-
-    def end_after(self, seconds: float, ending: Ending) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = self._loop.call_later(seconds, self._end, ending)
-
-    def exited(self, status: int) -> None:
-        if self._reading and not self.ending.done():
-            # Blocking otherwise, because a drainer shares the flag.
-            os.set_blocking(self.pipe, False)
-            with suppress(BlockingIOError):
-                for _ in range(_MOST_READS_AFTER_EXIT):
-                    if self._reading:
-                        self._read()
-            os.set_blocking(self.pipe, True)
-        self._end(Ending(status))
-
-    def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._stop_reading()
-        os.close(self.pipe)
-
-    def _read(self) -> None:
-        data = os.read(self.pipe, _READ_BYTES)
-        if not data:
-            self._stop_reading()
-        elif self._reader(data) and not self._satisfied:
-            self._satisfied = True
-            self.end_after(_GRACE_SECONDS, Ending())
-
-    def _stop_reading(self) -> None:
-        if self._reading:
-            self._reading = False
-            self._loop.remove_reader(self.pipe)
-
-    def _end(self, ending: Ending) -> None:
-        self._stop_reading()
-        if not self.ending.done():
-            self.ending.set_result(ending)
 
 
 def _raise_descriptor_limit() -> str:

@@ -7,20 +7,22 @@ directory itself, so that a hung directory blocks the shell and not the daemon.
 import os
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from shlex import quote
+from typing import NamedTuple
 
 from pepewatchd.processes import environment
 
 NO_DIRECTORY = "pepewatch: cannot enter the directory"
 
-_VARIABLE = "_PW"
+_VARIABLE = b"_PW"
+_EVALUATE = 'eval "$_PW"'
 _BOURNE_FAMILY = frozenset(("ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"))
 _PLAIN_WORDS = re.compile(r"[\w ./:=,@%+-]*")
 _KEYWORD = re.compile(r" *(case|do|done|elif|else|esac|fi|for|if|in|then|until|while)( |$)")
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """Where and with what a command runs."""
 
     shell: str = "/bin/sh"
@@ -29,7 +31,7 @@ class Place:
     environment: bytes = b""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Launch:
     arguments: list[str]
     variables: dict[bytes, bytes]
@@ -37,16 +39,22 @@ class Launch:
 
 def launch(command: str, place: Place, setup: str = "") -> Launch:
     """`setup` is shell code that runs first, and ends in a semicolon."""
-    shell = place.shell
-    if os.path.basename(shell) not in _BOURNE_FAMILY:
-        shell, command = "/bin/sh", _as_file(f"exec {quote(shell)}", command)
+    is_bourne, prologue, variables = _groundwork(place, setup)
+    if not is_bourne:
+        command = _as_file(f"exec {quote(place.shell)}", command)
+    variables = variables | {_VARIABLE: os.fsencode(prologue + command)}
+    return Launch([place.shell if is_bourne else "/bin/sh", "-c", _EVALUATE], variables)
+
+
+@lru_cache(maxsize=16)
+def _groundwork(place: Place, setup: str) -> tuple[bool, str, dict[bytes, bytes]]:
     # All on one line, so that the shell's messages count lines as the user does.
-    script = (
-        f"unset {_VARIABLE};{setup}umask {place.umask:03o};"
-        f"cd {quote(place.cwd)} 2>/dev/null||{{ echo {NO_DIRECTORY};exit 126;}}; {command}"
+    prologue = (
+        f"unset _PW;{setup}umask {place.umask:03o};"
+        f"cd {quote(place.cwd)} 2>/dev/null||{{ echo {NO_DIRECTORY};exit 126;}}; "
     )
-    variables = environment.unpack(place.environment) | {_VARIABLE.encode(): os.fsencode(script)}
-    return Launch([shell, "-c", f'eval "${_VARIABLE}"'], variables)
+    is_bourne = os.path.basename(place.shell) in _BOURNE_FAMILY
+    return is_bourne, prologue, environment.unpack(place.environment)
 
 
 def syntax_check(command: str, shell: str) -> str | None:

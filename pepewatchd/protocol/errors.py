@@ -10,6 +10,7 @@ Code = Literal[
     "invalid",
     "too_large",
     "busy",
+    "unavailable",
     "not_found",
     "id_taken",
     "duplicate",

@@ -53,7 +53,8 @@ class Output:
 
     def finish(self, *, complete: bool = True) -> None:
         """Output that was cut short has no last line for `$` to match the end of."""
-        self._take(self._held_back, last=complete)
+        if self._held_back or self._wanted or self._failure:
+            self._take(self._held_back, last=complete)
         self._held_back = b""
 
     @property

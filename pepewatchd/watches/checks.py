@@ -8,7 +8,7 @@ from pepewatchd.watches.model import Check, Match, Observation, Progress, Watch
 ERRORS_BEFORE_NOTICE = 5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Occasion:
     """The circumstances of one check."""
 
@@ -19,7 +19,7 @@ class Occasion:
     streak: int = 0  # Checks in a row that were met before this one.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     checked: events.Checked
     consequences: list[events.Event]

@@ -102,6 +102,13 @@ class Watch:
     def active(self) -> bool:
         return self.state in ACTIVE_STATES
 
+    def with_progress(self, progress: Progress) -> "Watch":
+        """For an active watch. Every check comes here, and `replace` takes three times as long."""
+        return Watch(
+            self.key, self.id, self.spec, self.created_at, self.environment, self.state, self.run,
+            progress,
+        )  # fmt: skip
+
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
@@ -126,7 +133,7 @@ class Notification:
         return next((each for each in self.deliveries if each.target == target), None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Observation:
     """What a trigger saw, before `--not`, `--changed`, `--after-false` and `--times` apply."""
 

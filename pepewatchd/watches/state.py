@@ -102,7 +102,7 @@ class State:
     def _change_watch(self, watch: Watch, event: events.WatchEvent) -> None:
         match event:
             case events.Checked() if watch.active:
-                self.watches[watch.key] = replace(watch, progress=event.progress)
+                self.watches[watch.key] = watch.with_progress(event.progress)
             case events.Paused() if watch.state == "pending":
                 self.watches[watch.key] = replace(watch, state="paused")
             case events.Resumed() if watch.state == "paused":

@@ -11,7 +11,7 @@ from pepewatchd.config.settings import Config, Limits
 from pepewatchd.engine import admission
 from pepewatchd.engine.core import Core
 from pepewatchd.fields import Fields
-from pepewatchd.processes.runner import Ending
+from pepewatchd.processes.child import Ending
 from pepewatchd.resources import Resources
 from pepewatchd.store.errors import StoreError
 from pepewatchd.store.journal import Journal

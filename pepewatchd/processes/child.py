@@ -1,0 +1,93 @@
+"""One running command: its output as it comes, and how it ended."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# Once the wanted output is there, the rest of its line and the exit status are worth this wait.
+_GRACE_SECONDS = 0.1
+_READ_BYTES = 64 * 1024
+_MOST_READS_AFTER_EXIT = 17  # A pipe holds at most 1 MiB; a leftover may go on refilling it.
+
+Reader = Callable[[bytes], bool]  # Takes output, and says whether it has seen enough.
+
+
+@dataclass(slots=True)
+class Ending:
+    """With nothing set, the reader had seen enough."""
+
+    status: int | None = None  # Negative for a signal.
+    timed_out: bool = False
+    start_error: str | None = None
+
+
+class Child:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        pid: int,
+        pipe: int,
+        reader: Reader,
+        timeout: float | None,
+    ) -> None:
+        self.pid = pid
+        self.pipe = pipe
+        self.started = loop.time()
+        self.ending: asyncio.Future[Ending] = loop.create_future()
+        self._loop = loop
+        self._reader = reader
+        self._timeout = timeout
+        self._timer: asyncio.TimerHandle | None = None
+        self._satisfied = self._selected = False
+
+    def attend(self) -> None:
+        """Begin to read the output and to count the time."""
+        self._selected = True
+        self._loop.add_reader(self.pipe, self._read)
+        if self._timeout is not None:
+            self._end_at(self.started + self._timeout, Ending(timed_out=True))
+
+    def exited(self, status: int) -> None:
+        if self.ending.done():
+            return
+        os.set_blocking(self.pipe, False)
+        try:
+            for _ in range(_MOST_READS_AFTER_EXIT):
+                if not (data := os.read(self.pipe, _READ_BYTES)):
+                    break
+                self._reader(data)
+        except BlockingIOError:
+            pass
+        if self._timeout is None:  # Its drainer shares the flag.
+            os.set_blocking(self.pipe, True)
+        self._end(Ending(status))
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._stop_reading()
+        os.close(self.pipe)
+
+    def _read(self) -> None:
+        data = os.read(self.pipe, _READ_BYTES)
+        if not data:
+            self._stop_reading()
+        elif self._reader(data) and not self._satisfied:
+            self._satisfied = True
+            self._end_at(self._loop.time() + _GRACE_SECONDS, Ending())
+
+    def _end_at(self, when: float, ending: Ending) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(when, self._end, ending)
+
+    def _stop_reading(self) -> None:
+        if self._selected:
+            self._selected = False
+            self._loop.remove_reader(self.pipe)
+
+    def _end(self, ending: Ending) -> None:
+        self._stop_reading()
+        if not self.ending.done():
+            self.ending.set_result(ending)
