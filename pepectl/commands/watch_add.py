@@ -129,14 +129,16 @@ def _print_notices(notices: list[str]) -> None:
 
 
 def _confirm(watch: Watch, waiting: bool) -> None:
-    life = format_duration(watch["interval"] * watch["max_checks"])
+    checks = watch["max_checks"]
+    # The first check is at once, which a long budget need not mention.
+    life = format_duration(watch["interval"] * (checks if checks > 500 else checks - 1))
     pace = f"every {format_duration(watch['interval'])}"
     if watch["trigger"]["kind"] in _WOKEN_KINDS and watch["match"]["times"] == 1:
         pace = f"as it happens, and {pace} to be safe"
     output.notice(
         f"Watching {watch['id']} {pace}; it gives up"
         f"{'' if watch['notify_expiry'] else ' silently'} after "
-        f"{output.counted(watch['max_checks'], 'check')} ({life})."
+        f"{output.counted(checks, 'check')} ({life})."
     )
     places = {"terminal": "terminal (any registered shell, or pepectl attach)", "log": "the log"}
     if here := origin():

@@ -122,7 +122,10 @@ def _max_checks(fields: Fields, kind: type[Trigger], interval: float) -> int:
     if count is not None and duration is not None:
         raise Refusal("invalid", "--max-checks and --for both set the budget. Give one.")
     if duration is not None:
-        return max(math.ceil(duration / interval), 1)
+        # The first check is at once, so n checks span n - 1 intervals. A trigger that is woken
+        # must listen for the whole time, and no watch may give up the moment it is added.
+        is_woken = kind.arm is not Trigger.arm
+        return max(math.ceil(duration / interval) + is_woken, 2)
     return count or kind.default_max_checks or math.ceil(_DEFAULT_LIFE_SECONDS / interval)
 
 

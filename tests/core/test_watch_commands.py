@@ -34,6 +34,11 @@ def test_a_short_interval_is_raised_with_a_notice(pepe):
     pepe.until("w", interval=30, max_checks=10)
 
 
+def test_a_budget_shorter_than_the_interval_does_not_end_at_the_first_check(daemon):
+    assert daemon.add("probe", "--probe", "false", "--for", "1m")["max_checks"] == 2
+    assert daemon.add("woken", "--file", "absent", "--for", "4m")["max_checks"] == 3
+
+
 @pytest.mark.parametrize(
     ("args", "status", "words"),
     [
