@@ -24,8 +24,11 @@ def start(core: Core) -> None:
 
     state = core.ledger.durable
     # The daemon died during these model calls, so their fallback texts go out.
-    if cut_short := [each.id for each in state.outbox.values() if each.composing]:
-        core.tasks.start(core.ledger.insist(lambda _: list(map(events.Composed, cut_short))))
+    cut_short: list[events.Event] = [
+        events.Composed(each.id, model_calls=1) for each in state.outbox.values() if each.composing
+    ]
+    if cut_short:
+        core.tasks.start(core.ledger.insist(lambda _: cut_short))
     core.ledger.subscribe(compose_fires)
     for topic, reference in _BY_TOPIC.items():
         if topic in state.memory:

@@ -39,7 +39,7 @@ class Conversation:
         targets = {self._target}
         if self._screen.interactive and not self._kept:
             targets.add("terminal")  # Where the watches of earlier chats like this one answer.
-        talking = asyncio.create_task(self._talk())
+        talking = asyncio.create_task(self._talk(messages, targets))
         tasks = [talking, *(asyncio.create_task(messages.follow(each)) for each in targets)]
         try:
             for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -67,7 +67,8 @@ class Conversation:
             else:
                 self._screen.stream(f"{each['content']}\n")
 
-    async def _talk(self) -> None:
+    async def _talk(self, messages: Messages, targets: set[str]) -> None:
+        await messages.catch_up(targets)
         while (text := await self._screen.read()) not in (None, "/quit", "/exit"):
             try:
                 if text == "/help":
@@ -98,6 +99,6 @@ class Conversation:
         finally:
             reply.cancel()
         if reply.cancelled():
-            await self._screen.tell(" Stopped.", "dim")
+            await self._screen.tell("Stopped.", "dim")
         else:
             reply.result()

@@ -60,7 +60,7 @@ async def _answer(daemon: Daemon, request_id: str, allow: bool) -> None:
         await daemon.call("approvals.answer", id=request_id, allow=allow)
     except Refusal as refusal:
         # Any other refusal means that the request is closed, and a notice is on its way.
-        if refusal.code == "disk_full":
+        if refusal.code in ("disk_full", "internal"):
             raise Refusal(
                 refusal.code, f"{refusal.message} Then: pepectl approvals approve {request_id}"
             ) from None

@@ -1,6 +1,7 @@
 """Show a chat's fired watches the moment they come, across restarts of the daemon."""
 
 import asyncio
+from contextlib import suppress
 
 from pepectl import wording
 from pepectl.chatting.screen import Screen
@@ -9,6 +10,7 @@ from pepectl.web.connection import Overrun
 from pepectl.web.daemon import Daemon
 
 _IDS_REMEMBERED = 10_000
+_PATIENCE_SECONDS = 5
 
 
 class Messages:
@@ -17,6 +19,18 @@ class Messages:
         self._daemon = daemon
         self._screen = screen
         self._shown: dict[str, None] = {}
+        self._progress = asyncio.Event()
+
+    async def catch_up(self, targets: set[str]) -> None:
+        """Wait until what is held now has been shown, unless another reader takes it first."""
+        with suppress(TimeoutError, Unreachable):
+            for notification in await self._daemon.collect("outbox.list"):
+                ours = any(each["target"] in targets for each in notification["held"])
+                while (
+                    ours and not notification["composing"] and notification["id"] not in self._shown
+                ):
+                    self._progress.clear()
+                    await asyncio.wait_for(self._progress.wait(), _PATIENCE_SECONDS)
 
     async def follow(self, target: str) -> None:
         while True:
@@ -36,6 +50,7 @@ class Messages:
             if notification["id"] not in self._shown:
                 await self._screen.notify(wording.message(notification))
                 self._shown[notification["id"]] = None
+                self._progress.set()
                 if len(self._shown) > _IDS_REMEMBERED:
                     del self._shown[next(iter(self._shown))]
             await self._daemon.call(

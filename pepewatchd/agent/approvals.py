@@ -7,7 +7,7 @@ yes creates one watch, whatever is repeated and whenever the daemon dies.
 import asyncio
 import logging
 from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -148,8 +148,11 @@ class Approvals:
         request = pending.request
         waited = format_duration(request.expires_at - request.created_at)
         text = f"Expired: with no answer in {waited}, {_name(request)} was not created."
-        with suppress(Refusal):  # An answer came just in time.
-            await self._close(pending, Outcome("expired", text))
+        while not pending.outcome.done():
+            try:
+                await self._close(pending, Outcome("expired", text))
+            except Refusal:  # An answer came just in time, though a full disk may yet undo it.
+                await asyncio.wait([pending.outcome], timeout=1)
 
     async def _close(self, pending: Pending, outcome: Outcome) -> Outcome:
         await self._core.ledger.insist(partial(_closing, pending.request.id))

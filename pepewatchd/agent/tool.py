@@ -110,11 +110,20 @@ class WatchTool:
         return text
 
     def _list(self) -> str:
-        latest_first = reversed(self._core.ledger.durable.listed())
+        asking = self._asking
+        latest_first = [
+            watch
+            for watch in reversed(self._core.ledger.durable.listed())
+            if not asking.public or asking.target in watch.spec.deliver
+        ]
         watches = sorted(latest_first, key=lambda watch: not watch.active)
         lines = [self._line(watch) for watch in watches[:_MOST_LISTED]]
         if len(watches) > _MOST_LISTED:
             lines.append(f"And {len(watches) - _MOST_LISTED} more: pepectl watch list")
+        if asking.public:
+            lines.append(
+                "Only watches that answer in this group are listed. /watches has them all."
+            )
         return "\n".join(lines) or "There are no watches."
 
     def _line(self, watch: Watch) -> str:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 
 from pepewatchd.agent import history, prompts
-from pepewatchd.agent.arguments import as_object
+from pepewatchd.agent.arguments import Arguments, as_object
 from pepewatchd.agent.asking import Asking
 from pepewatchd.agent.tool import WatchTool
 from pepewatchd.engine.core import Core
@@ -44,6 +44,8 @@ class Turn:
         added = [{"role": "user", "content": self._asking.text}, *self._added]
         if added[-1]["role"] == "tool":  # Some servers refuse a user's message right after one.
             added.append({"role": "assistant", "content": "…"})
+        if len(json.dumps(added, ensure_ascii=False)) > history.MOST_CHARACTERS // 2:
+            added = [added[0], {"role": "assistant", "content": self.content or "…"}]
         return self._earlier + added
 
     def stop_waiting(self) -> None:
@@ -122,12 +124,15 @@ class Turn:
         asked = {"role": "assistant", "content": reply.text, "tool_calls": list(map(_echo, calls))}
         self._added += [asked, *results]
         for call, result in zip(calls, results, strict=True):
-            arguments = _echo(call)["function"]["arguments"]
-            await self._asking.emit(
-                {"event": "tool_call", "name": call.name, "arguments": arguments}
-            )
+            shown = self._without_secrets(as_object(_echo(call)["function"]["arguments"]) or {})
+            await self._asking.emit({"event": "tool_call", "name": call.name, "arguments": shown})
             output = result["content"] = await self._tool.run(call)
             await self._asking.emit({"event": "tool_result", "name": call.name, "output": output})
+
+    def _without_secrets(self, arguments: Arguments) -> str:
+        hide = self._core.resources.hide_secrets
+        safe = {name: hide(each) if type(each) is str else each for name, each in arguments.items()}
+        return json.dumps(safe, ensure_ascii=False)
 
 
 def _echo(call: ToolCall) -> Message:

@@ -50,7 +50,7 @@ class Verdict:
 
 def parse_verdict(reply: str, *, cut_short: bool = False) -> Verdict:
     """`cut_short` says that the token limit ended the reply, so only whole JSON can count."""
-    text = well_formed(without_reasoning(reply))
+    text = well_formed(without_reasoning(reply)).lstrip("\ufeff")
     answer: Answer = "unclear"
     reason = text
     if len(text) <= _LONGEST_ANSWER:
@@ -75,7 +75,9 @@ def _from_json(text: str) -> tuple[Answer, str] | None:
         return None
     answers = {_from_value(value) for key, value in pairs if key.lower() in _ANSWER_KEYS}
     afterword = _FENCE.sub("", (brace + rest)[end:])
-    if len(answers) != 1 or "{" in afterword or ("yes" in answers and _HEDGE.search(afterword)):
+    in_a_sentence = afterword.partition("\n")[0].strip(" .\r")
+    doubtful = in_a_sentence or _HEDGE.search(afterword)
+    if len(answers) != 1 or "{" in afterword or ("yes" in answers and doubtful):
         return "unclear", ""
     reasons = [value for key, value in pairs if key.lower() == "reason" and isinstance(value, str)]
     return answers.pop(), well_formed(reasons[0]) if reasons else afterword

@@ -1,0 +1,47 @@
+"""The evaluation marks what it says it marks. Its real run is in docs/agent.md."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from pepewatchd.model.replies import Reply, ToolCall
+from tests.model.scoring import cases, mark_request
+from tests.support.model_server import create, verdict
+
+BY_THE_BOOK = {"trigger": "port", "subject": "db2:5432", "interval_s": 60}
+
+
+@pytest.mark.parametrize(
+    ("change", "mark"),
+    [
+        ({}, "right"),
+        ({"negate": False, "message": "Up."}, "right"),
+        ({"negate": True}, "wrong arguments"),
+        ({"interval_s": None}, "wrong arguments"),
+        ({"subject": "db2:54320"}, "wrong arguments"),
+        ({"trigger": "probe", "probe_command": "nc -z db2 5432"}, "wrong trigger"),
+        ({"action": "list"}, "wrong action"),
+        ({"description": None}, "invalid call"),
+    ],
+)
+def test_a_request_is_right_only_in_every_part(change, mark):
+    (case,) = [each for each in cases("requests") if "db2" in each["text"]]
+    arguments = {"action": "create", "description": "db"} | BY_THE_BOOK | change
+    reply = Reply("", (ToolCall("1", "watch", json.dumps(arguments)),))
+    assert mark_request(case, reply) == mark
+
+
+def test_a_model_that_always_says_the_same_gets_no_more_than_chance(pepe, model):
+    marker = pepe.work / "marker"
+    proposal = create(description="a", probe_command=f"touch {marker}")
+    model.default = lambda request: proposal if "tools" in request else verdict(True)
+    pepe.configure(model.config)
+    root = Path(__file__).parents[2]
+    ran = pepe.run(sys.executable, "-m", "tests.model.evaluate", "--jobs", "2", cwd=root)
+    name, requests, verdicts = ran.stdout.splitlines()
+    assert (name, len(model.requests)) == ("scripted", 60)
+    assert requests.startswith("requests: 0/30 right")
+    assert verdicts == "verdicts: 15/30 right (English 8/15, Spanish 7/15); 15 false yes"
+    assert not marker.exists()

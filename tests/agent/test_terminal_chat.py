@@ -1,0 +1,191 @@
+"""`pepectl chat`, on a real pseudo-terminal and on pipes."""
+
+import pexpect
+import pyte
+import pytest
+
+from tests.agent.talking import answer, open_requests
+from tests.support.installation import BIN
+from tests.support.model_server import create, fail, say
+from tests.support.polling import eventually
+
+UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
+QUESTION = "Create this watch? [y/N]"
+DEPLOY = create(
+    description="deploy", probe_command='test -f "$FLAG"', interval_s=1, message="Deployed."
+)
+
+
+class Terminal:
+    def __init__(self, pepe, *args):
+        env = pepe.env | {"TERM": "xterm", "FLAG": "done"}
+        self.child = pexpect.spawn(
+            str(BIN / "pepectl"), ["chat", *args], cwd=pepe.work, env=env, dimensions=(60, 120),
+            encoding="utf-8",
+        )  # fmt: skip
+        self.raw = ""
+        self._screen = pyte.Screen(120, 60)
+        self._stream = pyte.Stream(self._screen)
+
+    @property
+    def lines(self):
+        try:
+            while True:
+                data = self.child.read_nonblocking(65536, 0)
+                self.raw += data
+                self._stream.feed(data)
+        except (pexpect.TIMEOUT, pexpect.EOF):
+            return [line.rstrip() for line in self._screen.display if line.strip()]
+
+    def sees(self, *last_lines):
+        """Wait until the screen ends with lines that begin so."""
+
+        def look():
+            tail = self.lines[-len(last_lines) :]
+            return len(tail) == len(last_lines) and all(map(str.startswith, tail, last_lines))
+
+        try:
+            eventually(look, last_lines)
+        except AssertionError as error:
+            raise AssertionError("\n".join([str(error), *self.lines])) from None
+
+    def type(self, keys):
+        self.child.send(keys)
+
+    def leave(self):
+        self.type(CTRL_D)
+        eventually(lambda: (self.lines, not self.child.isalive())[1], "the chat to end")
+        assert self.child.exitstatus == 0, self.raw
+        assert "Traceback" not in self.raw
+
+
+@pytest.fixture
+def chat(agent):
+    opened = []
+
+    def open_chat(*args):
+        opened.append(terminal := Terminal(agent, *args))
+        terminal.sees(">")
+        return terminal
+
+    yield open_chat
+    for terminal in opened:
+        terminal.child.close(force=True)
+
+
+def test_a_fired_watch_prints_above_the_prompt_also_after_a_restart(agent, model, chat):
+    model.script(DEPLOY, say("I will tell you."))
+    terminal = chat()
+    terminal.type("Tell me when the deploy finishes.\r")
+    terminal.sees(QUESTION)
+    assert '│ Runs: test -f "$FLAG"' in terminal.lines
+    assert agent.client.watches() == []
+    terminal.type("y\r")
+    terminal.sees("Created the watch deploy.", "  I will tell you.", ">")
+
+    terminal.type("half a tho")
+    agent.crash_and_restart()
+    (agent.work / "done").touch()
+    terminal.sees("» Deployed.", "> half a tho")
+    agent.until("deploy", delivery="delivered")
+    model.script(say("Go on."))
+    terminal.type("ught\r")
+    terminal.sees("> half a thought", "  Go on.", ">")
+    terminal.leave()
+
+
+def test_a_session_is_picked_up_again_with_its_held_message(agent, model, chat):
+    model.script(DEPLOY, say("I will tell you."), say("Again, then."))
+    first = chat("--session", "ops")
+    first.type("watch the deploy\r")
+    first.sees(QUESTION)
+    first.type("yes\r")
+    first.sees("  I will tell you.", ">")
+    first.leave()
+    (agent.work / "done").touch()
+    agent.until("deploy", state="done", delivery="held")
+
+    second = chat("--session", "ops")
+    second.sees("  I will tell you.", "» Deployed.", ">")
+    second.type(f"{UP}{LEFT * 6}next \r")
+    second.sees("> watch the next deploy", "  Again, then.", ">")
+    assert model.asked(3)["messages"][1]["content"] == "watch the deploy"
+
+
+def test_the_watch_of_a_chat_that_has_ended_answers_in_the_next(agent, model, chat):
+    model.script(DEPLOY, say("I will tell you."))
+    agent.ctl("chat", input="watch the deploy\ny\n", env={"FLAG": "done"})
+    (agent.work / "done").touch()
+    agent.until("deploy", lambda watch: [each["target"] for each in watch["held"]] == ["terminal"])
+    chat().sees("» Deployed.", ">")
+
+
+def test_only_a_yes_typed_after_the_prompt_approves(agent, model, chat):
+    terminal = chat()
+    for number, keys in enumerate(("\r", "yesterday\r", CTRL_C, CTRL_D)):
+        release = model.hold(DEPLOY)
+        model.script(say(f"Reply {number}"))
+        terminal.type("watch it\ry\r")
+        model.asked(2 * number + 1)
+        terminal.type("y\r")
+        release.set()
+        terminal.sees(QUESTION)
+        terminal.type(keys)
+        terminal.sees("Denied", f"  Reply {number}", ">")
+    assert agent.client.watches() == open_requests(agent) == []
+    assert len(model.requests) == 8
+
+
+def test_an_answer_from_elsewhere_ends_the_question(agent, model, chat):
+    model.script(DEPLOY, say("I will tell you."))
+    terminal = chat()
+    terminal.type("watch it\r")
+    terminal.sees(QUESTION)
+    answer(agent, open_requests(agent)[0])
+    terminal.sees("Created the watch deploy.", "  I will tell you.", ">")
+    terminal.leave()
+
+
+def test_the_chat_outlives_ctrl_c_errors_and_the_daemon(agent, model, chat):
+    model.script(say("First things first.", gate=model.gate()), fail(503), DEPLOY)
+    terminal = chat()
+    terminal.type("talk\r")
+    terminal.sees("  First")
+    terminal.type(CTRL_C)
+    terminal.sees("Stopped.", ">")
+    terminal.type("again\r")
+    terminal.sees("The model server answered 503", ">")
+    terminal.type("watch it\r")
+    terminal.sees(QUESTION)
+    agent.crash_and_restart()
+    terminal.sees("The daemon went away", ">")
+    assert len(open_requests(agent)) == 1
+    terminal.type("/reset\r")
+    terminal.sees("The conversation is forgotten", ">")
+    terminal.leave()
+
+
+def test_a_model_can_neither_drive_the_terminal_nor_pass_for_the_daemon(agent, model, chat):
+    model.script(say("\x1b]0;title\x07Sure.\rX\nCreated the watch a."))
+    terminal = chat()
+    terminal.type("hello\r")
+    terminal.sees("  \\x1b]0;title\\x07Sure.\\rX", "  Created the watch a.", ">")
+
+
+def test_from_a_pipe_replies_are_data_and_an_unanswered_request_stays_open(agent, model):
+    model.script(say("Hello."), DEPLOY)
+    ran = agent.ctl("chat", "--session", "ops", input="hello\n\nwatch it")
+    (request,) = open_requests(agent)
+    assert ran.stdout == "Hello.\n"
+    assert 'Runs: test -f "$FLAG"' in ran.stderr
+    assert f"pepectl approvals approve {request['id']}" in ran.stderr
+    assert agent.client.watches() == []
+    assert "answered 500" in agent.ctl("chat", input="hello\n", status=1).stderr
+
+
+def test_held_messages_come_even_when_there_is_nothing_to_say(agent):
+    for text in ("one", "two", "three"):
+        agent.client.notify(text, ["terminal:ops"])
+    printed = agent.ctl("chat", "--session", "ops").stdout
+    assert [line.split()[0] for line in printed.splitlines()] == ["one", "two", "three"]
+    assert agent.client.outbox() == []

@@ -1,0 +1,61 @@
+"""The evaluation's cases, and how a reply to one is marked. Nothing that is proposed is run."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from pepewatchd.agent.arguments import read_arguments, watch_request
+from pepewatchd.model.verdict import parse_verdict
+from pepewatchd.protocol.errors import Refusal
+
+
+def cases(name):
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text())["case"]
+
+
+def mark_request(case, reply):
+    """Return "right", or the first thing that is wrong."""
+    if "right" not in case:
+        return "needless call" if reply.tool_calls else "right" if reply.text else "no reply"
+    if not reply.tool_calls:
+        return "no call"
+    if [call.name for call in reply.tool_calls] != ["watch"]:
+        return "invalid call"
+    try:
+        arguments = _as_understood(reply.tool_calls[0].arguments)
+    except Refusal:
+        return "invalid call"
+    usual = {"action": "create", "negate": False, "after_false": False}
+    answers = [usual | answer for answer in case["right"]]
+    for name in ("action", "trigger"):
+        if all(answer.get(name) != arguments.get(name) for answer in answers):
+            return f"wrong {name}"
+    fits = (all(_fits(arguments.get(k), v) for k, v in answer.items()) for answer in answers)
+    return "right" if any(fits) else "wrong arguments"
+
+
+def mark_verdict(case, reply):
+    answer = parse_verdict(reply.text, cut_short=reply.cut_short).answer
+    if answer == "unclear":
+        return answer
+    return "right" if (answer == "yes") == case["met"] else f"false {answer}"
+
+
+def _as_understood(text):
+    """Return the arguments as the tool takes them."""
+    arguments = read_arguments(text)
+    if arguments["action"] != "create":
+        return {
+            "action": arguments["action"],
+            "id": arguments.get("id", arguments.get("description")),
+        }
+    request = watch_request(arguments)
+    return arguments | {"trigger": request["trigger"]["kind"], "compose_prompt": request["compose"]}
+
+
+def _fits(value, wanted):
+    if isinstance(wanted, bool):
+        return bool(value) == wanted
+    if isinstance(wanted, list):
+        return value is not None and wanted[0] <= value <= wanted[1]
+    return value is not None and re.search(wanted, value) is not None
