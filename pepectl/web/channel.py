@@ -1,6 +1,7 @@
 """One client's stay in `agent:default`: its prompts, its permissions and its notifications."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from pepectl.client import Refusal, Unreachable
@@ -94,9 +95,10 @@ class Channel:
 
     async def _ask_again(self) -> None:
         """A request outlives the socket on which it was made."""
-        for request in self._site.mirror.approvals:
-            if request["conversation"] == self._session:
-                await self.push("permission", {name: request[name] for name in ("id", "summary")})
+        with suppress(Refusal, Unreachable):
+            for each in await self._site.daemon.collect("approvals.list"):
+                if each["conversation"] == self._session:
+                    await self.push("permission", {"id": each["id"], "summary": each["summary"]})
 
 
 def _text(payload: dict[str, Any], name: str) -> str:

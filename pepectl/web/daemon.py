@@ -8,6 +8,7 @@ from typing import Any
 from pepectl import connecting, wire
 from pepectl.web.connection import Connection, Request
 from pepectl.wire import NotRunning, Unreachable
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import REQUESTS_PER_CLIENT
 
 ANSWER_SECONDS = 30
@@ -18,7 +19,7 @@ _CRASH_PATIENCE_SECONDS = 5  # Whoever killed the daemon may be about to start i
 
 
 class Daemon:
-    """Every method raises the daemon's `Refusal`, or `Unreachable`."""
+    """A request raises the daemon's `Refusal`, or `Unreachable`."""
 
     def __init__(self) -> None:
         self._connections: list[Connection] = []
@@ -42,6 +43,15 @@ class Daemon:
     async def collect(self, op: str, /, **args: Any) -> list[Any]:
         """Return the items of an operation that answers promptly."""
         return (await self._promptly(op, args))[0]
+
+    async def answers(self, seconds: float) -> bool:
+        """Say whether the daemon's loop is turning."""
+        try:
+            async with asyncio.timeout(seconds):
+                await self.call("daemon.status")
+        except (Refusal, Unreachable, TimeoutError):
+            return False
+        return True
 
     def tell(self, op: str, /, **args: Any) -> None:
         """Ask for something that may as well be lost, and wait for nothing."""

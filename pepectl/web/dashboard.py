@@ -16,6 +16,7 @@ _DONE = {"pause": "Paused", "resume": "Resumed", "cancel": "Cancelled"}
 
 async def show_watches(request: web.Request) -> web.Response:
     mirror = request.app[SITE].mirror
+    await mirror.settled()
     shown = mirror.listing.page(Filter.parse(request.query))
     return page("watches.html", mirror=mirror, page=shown)
 

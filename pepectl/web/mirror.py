@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from pepectl.client import Refusal, Unreachable, Watch
@@ -11,6 +11,9 @@ from pepectl.web.daemon import Daemon
 from pepectl.web.listing import Listing
 
 _REFUSED_RETRY_SECONDS = 2
+_FIRST_LISTING_SECONDS = 10
+_PULSE_SECONDS = 5
+_HUNG_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +25,10 @@ class Mirror:
         self.host = ""
         self.away: str | None = None  # Why, if it is.
         self.has_loaded = False
-        self.settled = asyncio.Event()  # Set once the first attempt has ended, either way.
+        self._settled = asyncio.Event()  # Set once the first attempt has ended, either way.
         self._daemon = daemon
         self._followers: set[asyncio.Event] = set()
+        self._followed = asyncio.Event()
 
     @contextmanager
     def following(self) -> Iterator[asyncio.Event]:
@@ -32,10 +36,19 @@ class Mirror:
         changed = asyncio.Event()
         changed.set()
         self._followers.add(changed)
+        self._followed.set()
         try:
             yield changed
         finally:
             self._followers.remove(changed)
+            if not self._followers:
+                self._followed.clear()
+
+    async def settled(self) -> None:
+        """Wait a while for the first listing, or to learn that the daemon is away."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FIRST_LISTING_SECONDS):
+                await self._settled.wait()
 
     async def run(self) -> NoReturn:
         while True:
@@ -43,6 +56,7 @@ class Mirror:
                 async with asyncio.TaskGroup() as group:
                     group.create_task(self._follow_watches())
                     group.create_task(self._follow_approvals())
+                    group.create_task(self._take_pulse())
             except* (Unreachable, Refusal) as failures:
                 failure = failures.exceptions[0]
                 self._lose(str(failure))
@@ -64,7 +78,7 @@ class Mirror:
                     if self.away:
                         log.info("The daemon is back.")
                     self.listing, self.away, self.has_loaded = loading, None, True
-                    self.settled.set()
+                    self._settled.set()
                 if loading is self.listing:
                     self._tell()
 
@@ -74,11 +88,18 @@ class Mirror:
                 self.approvals = change["approvals"]
                 self._tell()
 
+    async def _take_pulse(self) -> None:
+        """A frozen daemon keeps its socket open. While someone looks, it must show that it lives."""
+        while await self._followed.wait():
+            if not await self._daemon.answers(_HUNG_SECONDS):
+                raise Unreachable(f"The daemon did not answer within {_HUNG_SECONDS} s.")
+            await asyncio.sleep(_PULSE_SECONDS)
+
     def _lose(self, why: str) -> None:
         if self.away is None:
             log.warning("%s Waiting for it.", why)
         self.away, self.approvals = why, []
-        self.settled.set()
+        self._settled.set()
         self._tell()
 
     def _tell(self) -> None:

@@ -7,7 +7,6 @@ import os
 import resource
 import signal
 import sys
-from contextlib import suppress
 
 import sdnotify
 from aiohttp import WSCloseCode, web
@@ -26,7 +25,6 @@ from pepectl.web.sockets import Sockets
 from pepectl.web.tokens import load_token
 from pepewatchd.protocol.limits import CLIENTS
 
-_FIRST_LISTING_SECONDS = 10
 _STOP_SECONDS = 1
 _IDLE_CONNECTION_SECONDS = 75
 
@@ -60,8 +58,7 @@ async def _serve(site: Site, port: int) -> None:
     port = runner.addresses[0][1]
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(job) for job in (site.mirror.run(), _feed_watchdog(systemd))]
-        with suppress(TimeoutError):
-            await asyncio.wait_for(site.mirror.settled.wait(), _FIRST_LISTING_SECONDS)
+        await site.mirror.settled()
         _announce(site, port)
         systemd.notify(f"READY=1\nSTATUS=Serving {site.addresses.link(port)}")
         while await signals.get() == signal.SIGHUP and not _terminal_is_gone():

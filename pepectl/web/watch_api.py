@@ -5,7 +5,6 @@ import json
 
 from aiohttp import web
 
-from pepectl.client import Refusal, Unreachable
 from pepectl.web.site import SITE
 
 _WATCHES_PER_WRITE = 200
@@ -18,6 +17,8 @@ async def list_watches(request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse()
     response.content_type = "application/json"
     await response.prepare(request)
+    if request.method == "HEAD":
+        return response
     await response.write(b"[")
     for start in range(0, len(watches), _WATCHES_PER_WRITE):
         part = json.dumps(watches[start : start + _WATCHES_PER_WRITE])[1:-1]
@@ -39,9 +40,6 @@ async def change_watch(request: web.Request) -> web.Response:
 
 async def health(request: web.Request) -> web.Response:
     """Healthy means that the daemon answers, not just this process."""
-    try:
-        async with asyncio.timeout(_HEALTH_SECONDS):
-            await request.app[SITE].daemon.call("daemon.status")
-    except (Refusal, Unreachable, TimeoutError):
+    if not await request.app[SITE].daemon.answers(_HEALTH_SECONDS):
         return web.json_response({"status": "unavailable"}, status=503)
     return web.json_response({"status": "ok"})

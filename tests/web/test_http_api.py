@@ -1,8 +1,10 @@
 """The watch routes, and /healthz."""
 
+import signal
 from urllib.parse import quote
 
 from tests.support.polling import eventually
+from tests.web.serving import BEARER
 
 
 def test_the_routes_show_and_change_what_pepectl_does(web):
@@ -17,6 +19,7 @@ def test_the_routes_show_and_change_what_pepectl_does(web):
     assert web.api.get("/api/watches").json() == pepe.json("watch", "list")
     assert web.api.get("/api/watches/año-2-c-x").json() == pepe.client.show(description)
     assert [each["id"] for each in web.api.get("/api/watches?state=done,held").json()] == ["other"]
+    assert web.api.head("/api/watches").status_code == 200  # With no body to spoil the next answer.
     for verb, state in (("resume", "pending"), ("cancel", "cancelled")):
         assert web.api.post(f"{path}/{verb}").json()["state"] == state
         assert pepe.client.show(description)["state"] == state
@@ -54,3 +57,15 @@ def test_health_follows_the_daemon_and_tells_nothing_else(unstarted):
     assert web.api.get("/api/watches").json() == []
     web.pepe.kill()
     eventually(lambda: health()[0] == 503)
+
+
+def test_a_frozen_daemon_counts_as_away(web, connect):
+    def page_says(words):
+        return any(words in part for part in page.frame()["html"])
+
+    web.pepe.process.send_signal(signal.SIGSTOP)
+    page = connect("/watches/live", params={}, headers=BEARER)
+    assert web.stranger.get("/healthz").status_code == 503
+    eventually(lambda: page_says("The daemon is away"))
+    web.pepe.process.send_signal(signal.SIGCONT)
+    eventually(lambda: page_says('id="status" class="banner" role="alert" hidden'))

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pepectl.commands.watch_request import TRIGGERS
+from pepectl.web.listing import PAGE_ROWS
 from tests.support.model_server import create
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
@@ -117,7 +118,7 @@ def test_markup_stays_text_whether_loaded_or_pushed(web, model, visit):
         shown = row(page, watch["id"])
         expect(shown.locator(".name")).to_have_text(MARKUP)
         expect(shown.locator(".result code")).to_contain_text(MARKUP + r"\u202e\x07")
-        expect(page.locator(".approval pre")).to_contain_text(MARKUP)
+        expect(page.locator(".approval dl")).to_contain_text(MARKUP)
         page.get_by_role("searchbox").fill('"><b>')
         expect(page.locator(".empty")).to_contain_text("No watch matches")
         page.get_by_role("searchbox").fill(MARKUP)
@@ -137,7 +138,7 @@ def test_permission_requests_are_shown_whole_and_answered(web, model, visit):
     web.ask()
     expect(page).to_have_title(re.compile(r"^\(2\) Watches"))
     wanted = page.locator(".approval", has_text=command)
-    assert wanted.locator("pre").evaluate("pre => pre.scrollHeight <= pre.clientHeight")
+    assert wanted.locator("dl").evaluate("all => all.scrollHeight <= all.clientHeight")
     press(page.locator(".approval", has_text="exit 1"), "Deny")
     press(wanted, "Approve")
     expect(page.locator(".approval")).to_have_count(0)
@@ -195,6 +196,22 @@ def test_it_can_be_filtered_and_worked_by_keyboard(web, visit):
     page.go_back()
     eventually(lambda: shown_ids(page) == ["db-one"])
     expect(page.get_by_role("searchbox")).to_have_value("DB")
+
+
+def test_a_long_list_comes_a_page_at_a_time_and_whole_from_the_api(web, visit):
+    names = [f"w{number:03}" for number in range(4 * PAGE_ROWS + 5)]
+    for name in names:
+        web.pepe.client.cancel(web.pepe.add_probe(name, "false"))
+    assert [watch["id"] for watch in web.api.get("/api/watches").json()] == names
+    page, newest = live(visit()), names[::-1]
+    eventually(lambda: shown_ids(page) == newest[:PAGE_ROWS])
+    page.get_by_role("link", name="Next").click()
+    eventually(lambda: shown_ids(page) == newest[PAGE_ROWS : 2 * PAGE_ROWS])
+    page.get_by_role("searchbox").fill("w001")  # It is on no page that has been shown.
+    eventually(lambda: shown_ids(page) == ["w001"])
+    page.goto(f"{web.url}/watches?page=99")
+    assert shown_ids(page) == newest[-5:]
+    expect(page.locator(".pager")).to_contain_text("201–205 of 205")
 
 
 def test_it_works_without_scripts_from_login_to_logout(web, visit):
