@@ -89,7 +89,7 @@ class Mirror:
                 self._tell()
 
     async def _take_pulse(self) -> None:
-        """A frozen daemon keeps its socket open. While someone looks, it must show that it lives."""
+        """A frozen daemon keeps its socket open. While someone looks, it has to answer."""
         while await self._followed.wait():
             if not await self._daemon.answers(_HUNG_SECONDS):
                 raise Unreachable(f"The daemon did not answer within {_HUNG_SECONDS} s.")
