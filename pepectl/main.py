@@ -29,13 +29,26 @@ COMMANDS = {
     "shell-init": "shell_init:shell_init",
     "telegram": "telegram:telegram",
 }
+_REMOTE_END = "--remote-end"
+
+
+class _Commands(LazyGroup):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if ctx.params.get("host") is not None and not ctx.resilient_parsing:
+            from pepectl.remote.near import run_on
+
+            ctx.exit(run_on(ctx.params["host"], args))
+        return super().resolve_command(ctx, args)
 
 
 @click.group(
-    cls=LazyGroup, references=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands, references=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
 )
+@click.option("-H", "--host", metavar="[USER@]HOST", help="Run the command there, through ssh.")
 @click.version_option(__version__, message="pepectl %(version)s")
-def pepectl() -> None:
+def pepectl(host: str | None) -> None:
     """Watch a condition, and be told once, the moment it happens.
 
     \b
@@ -43,7 +56,7 @@ def pepectl() -> None:
       pepectl watch add api-up --url https://api.example.com/health --wait
       pepectl watch add backup --probe 'test -f /srv/done' --deliver terminal
       pepectl watch list
-      pepectl attach
+      pepectl -H admin@db1 attach
 
     The manual is pepectl(1).
     """
@@ -59,7 +72,12 @@ def main() -> NoReturn:
 
 def _run() -> int:
     try:
-        return int(pepectl.main(prog_name="pepectl", standalone_mode=False) or 0)
+        args = sys.argv[1:]
+        if args[:1] == [_REMOTE_END]:
+            from pepectl.remote.far import take_request
+
+            args = take_request(args[1:])
+        return int(pepectl.main(args, prog_name="pepectl", standalone_mode=False) or 0)
     except click.ClickException as error:
         return _usage_error(error)
     except click.Abort:

@@ -2,8 +2,39 @@
 
 import click
 
+from pepectl import exits, output
+from pepectl.options import json_option
+from pepewatchd.protocol.text import visible
+
+_STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
+_NAME_COLUMNS = 14
+
 
 @click.command()
-def doctor() -> None:
-    """Look for faults, and say how to mend each."""
-    raise click.ClickException("This command is not built yet.")
+@json_option
+def doctor(as_json: bool) -> int:
+    """Look for faults, and say how to mend each.
+
+    It checks the service, linger, socket, permissions, free space, journal, configuration and
+    channels, and changes nothing. Exits 1 if a check fails; warnings do not count.
+    """
+    from pepectl.doctor import delivery, findings, running, storage
+
+    checks = (
+        running.service, running.linger, running.socket, storage.permissions, storage.space,
+        storage.journal, delivery.configuration, delivery.channels,
+    )  # fmt: skip
+    facts = findings.Facts()
+    report = [
+        {"check": check.__name__, **each._asdict()} for check in checks for each in check(facts)
+    ]
+    if as_json:
+        output.print_json(report)
+    for each in () if as_json else report:
+        verdict = output.paint(each["result"].ljust(4), _STYLES[each["result"]])
+        output.write(f"{verdict} {each['check']:{_NAME_COLUMNS}}{visible(each['text'])}")
+        if each["fix"]:
+            output.write(
+                f"     {'':{_NAME_COLUMNS}}Run: {output.paint(visible(each['fix']), 'bold')}"
+            )
+    return exits.FAILED if any(each["result"] == "fail" for each in report) else 0

@@ -1,0 +1,1 @@
+"""The checks of `pepectl doctor`. Each fault comes with the command that mends it."""

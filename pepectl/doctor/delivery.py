@@ -1,0 +1,68 @@
+"""Is the configuration good, and do messages get out?"""
+
+import os
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from shlex import quote
+
+from pepectl import output, wording
+from pepectl.client import Refusal
+from pepectl.doctor.findings import Facts, Finding
+from pepewatchd import paths
+
+
+def configuration(facts: Facts) -> Iterator[Finding]:
+    path = paths.config_file()
+    edit = f"${{EDITOR:-vi}} {quote(path)}"
+    if isinstance(facts.config, Refusal):
+        fix = f"{edit} && pepectl reload" if facts.status else edit
+        yield Finding("fail", facts.config.message, fix)
+    elif facts.status.get("config_error"):
+        text = f"The daemon refused its last reload: {facts.status['config_error']}"
+        yield Finding("fail", text, "pepectl reload")
+    elif bool(facts.config["model"]["base_url"]) != bool(facts.config["model"]["name"]):
+        yield Finding("warn", "[model] needs both base_url and name.", edit)
+    else:
+        yield Finding("ok", f"{path} is valid." if os.path.exists(path) else "The defaults apply.")
+
+
+def channels(facts: Facts) -> Iterator[Finding]:
+    faults = [*_telegram(facts), *_apprise(facts)]
+    for trouble in facts.status.get("troubles", ()):
+        # The reason names any change to be made; this then sends what is held.
+        fix = "pepectl outbox list  # then: pepectl outbox retry ID [--deliver TARGET]"
+        faults.append(Finding("fail" if trouble["lasting"] else "warn", wording.held(trouble), fix))
+    if faults:
+        yield from faults
+    elif not facts.status:
+        yield Finding("ok", "Not tried, as no daemon answers.")
+    elif held := facts.status["held"]:
+        text = f"{output.counted(held, 'message waits', 'messages wait')} for a reader."
+        yield Finding("warn", text, "pepectl outbox list  # to read a terminal's: pepectl attach")
+    else:
+        yield Finding("ok", "Nothing is held. To try one: pepectl notify hello --deliver TARGET")
+
+
+def _telegram(facts: Facts) -> Iterator[Finding]:
+    bot, setup = facts.telegram, "pepectl telegram setup"
+    if bot.get("error"):
+        yield Finding("fail" if bot["lasting"] else "warn", f"Telegram: {bot['error']}", setup)
+    elif bot.get("configured") and not bot["allowed_users"]:
+        yield Finding("warn", "Telegram can send, but nobody may talk to the bot.", setup)
+    elif bot and not bot["configured"] and isinstance(config := facts.config, dict):
+        targets = (*config["defaults"]["deliver"], *config["targets"].values())
+        if config["telegram"]["token"]:
+            yield Finding("fail", "The daemon does not have your Telegram token.", "pepectl reload")
+        elif any(target.startswith("telegram:") for target in targets):
+            yield Finding("fail", "A Telegram target is configured, but no token.", setup)
+
+
+def _apprise(facts: Facts) -> Iterator[Finding]:
+    targets = facts.config["targets"] if isinstance(facts.config, dict) else {}
+    names = [name for name, url in targets.items() if url.partition(":")[2].startswith("//")]
+    if names and not find_spec("apprise"):
+        by_pipx = os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json"))
+        pip = f"{quote(sys.executable)} -m pip install apprise"
+        text = f"Apprise is not installed, and these targets need it: {', '.join(names)}."
+        yield Finding("fail", text, "pipx inject pepewatch apprise" if by_pipx else pip)

@@ -1,0 +1,48 @@
+"""What a check reports, and the facts that several checks need."""
+
+import os
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from pepectl import offline
+from pepectl.client import Client, Refusal, Unreachable
+from pepewatchd import paths
+
+_ANSWER_SECONDS = 10
+
+
+class Finding(NamedTuple):
+    result: Literal["ok", "warn", "fail"]
+    text: str
+    fix: str | None = None
+
+
+class Facts:
+    """Asks the daemon once. It starts none, though systemd may."""
+
+    def __init__(self) -> None:
+        self.status: dict[str, Any] = {}
+        self.telegram: dict[str, Any] = {}
+        self.failure: Unreachable | Refusal | None = None
+        try:
+            with Client(timeout=_ANSWER_SECONDS) as client:
+                self.status = client.status()
+                self.telegram = client.call("telegram.status")
+        except (Unreachable, Refusal) as error:
+            self.failure = None if self.status else error
+
+    @cached_property
+    def config(self) -> dict[str, Any] | Refusal:
+        if paths.unit_installed():  # Read it as the service would.
+            os.environ["CREDENTIALS_DIRECTORY"] = paths.credentials_directory()
+        try:
+            return offline.answer("config")
+        except Refusal as refusal:
+            return refusal
+
+    @cached_property
+    def journal(self) -> dict[str, Any] | Refusal | None:
+        try:
+            return offline.answer("verify") if os.path.exists(paths.state_directory()) else None
+        except Refusal as refusal:
+            return refusal

@@ -1,0 +1,99 @@
+"""Is there a daemon, and will there be one after a logout or a reboot?"""
+
+import shlex
+from collections.abc import Iterator
+
+from pepectl.client import NotRunning, Refusal
+from pepectl.doctor.findings import Facts, Finding
+from pepectl.service import manager
+from pepewatchd import __version__, paths
+from pepewatchd.paths import SOCKET_UNIT, UNIT_NAME, WEB_UNIT
+
+_INSTALL = "pepectl service install"
+
+
+def service(facts: Facts) -> Iterator[Finding]:
+    if not paths.unit_installed():
+        text = "None is installed, so after a reboot the watches wait for the next pepectl."
+        at_boot = "(crontab -l; echo '@reboot pepectl watch list') | crontab -"
+        yield Finding("warn", text, _INSTALL if manager.booted() else at_boot)
+        return
+    if why := manager.unreachable():
+        fix = "systemctl status" if paths.outlives_logout() else manager.linger_remedy()
+        yield Finding("fail", f"systemd does not answer: {why}", fix)
+        return
+    faults = [fault for name in (SOCKET_UNIT, UNIT_NAME, WEB_UNIT) if (fault := _unit_fault(name))]
+    if facts.status and not facts.status["under_systemd"]:
+        faults.append(Finding("fail", "The daemon that answers runs outside systemd.", _INSTALL))
+    yield from faults or [Finding("ok", "Enabled and running.")]
+
+
+def _unit_fault(name: str) -> Finding | None:
+    unit = manager.properties(name)
+    loaded, active = unit.get("LoadState"), unit.get("ActiveState")
+    if name == WEB_UNIT and loaded != "loaded":
+        return None
+    if loaded == "masked":
+        return Finding("fail", f"{name} is masked.", manager.typed("systemctl", "unmask", name))
+    if loaded != "loaded" or unit.get("ExecMainStatus") == "203":
+        return Finding("fail", f"systemd cannot load {name}, or find its program.", _INSTALL)
+    if unit.get("UnitFileState") != "enabled":
+        enable = manager.typed("systemctl", "enable", "--now", name)
+        return Finding("fail", f"{name} will not start at boot.", enable)
+    if active not in ("active", "reloading"):
+        log = manager.typed("journalctl", "-e", "-u", name)
+        restart = manager.typed("systemctl", "restart", name)
+        return Finding("fail", f"{name} is {active}. Its log: {log}", restart)
+    return None
+
+
+def linger(facts: Facts) -> Iterator[Finding]:
+    if paths.outlives_logout() or not manager.booted():
+        needed = manager.booted() and not manager.is_system()
+        yield Finding("ok", "On: the service outlives your logins." if needed else "Not needed.")
+    else:
+        yield Finding(
+            "fail" if paths.unit_installed() else "warn",
+            "Off: a service stops when you log out, and does not start at boot.",
+            manager.linger_remedy(),
+        )
+
+
+def socket(facts: Facts) -> Iterator[Finding]:
+    status, installed = facts.status, paths.unit_installed()
+    start = manager.typed("systemctl", "start", UNIT_NAME) if installed else "pepectl watch list"
+    restart = _INSTALL if installed else f"pepectl stop && {start}"
+    if isinstance(facts.failure, NotRunning):
+        journal = facts.journal if isinstance(facts.journal, dict) else {}
+        awaited = installed or journal.get("watches") or journal.get("held")
+        yield Finding("fail" if awaited else "warn", str(facts.failure), start)
+    elif facts.failure:
+        text = str(facts.failure).removesuffix(" Try: pepectl doctor")
+        yield Finding("fail", text, _unstick(facts.failure, start))
+    elif status["version"] != __version__:
+        text = f"The daemon is version {status['version']}, and pepectl is {__version__}."
+        yield Finding("warn", text, restart)
+    elif status["state_dir"] != paths.state_directory():
+        yield Finding(
+            "warn",
+            f"The daemon keeps its state in {status['state_dir']}, not where this login looks.",
+            f"export PEPEWATCH_STATE_DIR={shlex.quote(status['state_dir'])}",
+        )
+    else:
+        yield Finding("ok", f"The daemon (pid {status['pid']}) answers on {status['sockets'][0]}.")
+
+
+def _unstick(failure: Exception, start: str) -> str:
+    from pepewatchd.protocol import sockets
+
+    if paths.unit_installed():
+        return manager.typed("systemctl", "restart", UNIT_NAME)
+    for path in () if isinstance(failure, Refusal) else paths.sockets():
+        try:
+            with sockets.connect(path, 1) as connection:
+                pid, _ = sockets.peer(connection)
+        except OSError:
+            continue
+        if pid:  # Zero in another pid namespace, and `kill 0` would hit the user's own shell.
+            return f"kill -KILL {pid} && {start}"
+    return f"ls -l {shlex.quote(paths.sockets()[0])}"

@@ -1,0 +1,99 @@
+"""Are the files private, is there room for them, and are they intact?"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from glob import escape, glob
+from shlex import quote
+
+from pepectl import output
+from pepectl.client import Refusal
+from pepectl.doctor.findings import Facts, Finding
+from pepewatchd import paths
+from pepewatchd.protocol.limits import MIB
+
+_LOW_BYTES = 50 * MIB
+
+
+def permissions(facts: Facts) -> Iterator[Finding]:
+    state = paths.state_directory()
+    private = [state, *paths.sockets(), *_inside(paths.credentials_directory())]
+    private += (path for path in _inside(state) if os.path.isfile(path))
+    faults = [fault for path in private if (fault := _exposure(path, 0o077))]
+    # Whoever can write the configuration can allow themselves to run commands through the bot.
+    config = paths.config_file()
+    if fault := _exposure(config, 0o066 if _holds_secret(config, facts) else 0o022, root_too=True):
+        faults.append(fault)
+    yield from faults or [Finding("ok", "State, socket and secrets are yours alone.")]
+
+
+def _inside(directory: str) -> list[str]:
+    return sorted(glob(os.path.join(escape(directory), "*")))
+
+
+def _exposure(path: str, forbidden: int, root_too: bool = False) -> Finding | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if status.st_uid != os.geteuid() and not (root_too and status.st_uid == 0):
+        fix = f"sudo chown {paths.user_name()} {quote(path)}"
+        return Finding("fail", f"{path} belongs to uid {status.st_uid}.", fix)
+    needed = 0o700 if stat.S_ISDIR(status.st_mode) else 0o600
+    if status.st_mode & forbidden:
+        text = f"{path} is open to others (mode {stat.S_IMODE(status.st_mode):o})."
+        return Finding("fail", text, f"chmod {needed:o} {quote(path)}")
+    if not status.st_mode & 0o400 or (needed == 0o700 and status.st_mode & needed != needed):
+        return Finding("fail", f"{path} is closed to you.", f"chmod {needed:o} {quote(path)}")
+    return None
+
+
+def _holds_secret(path: str, facts: Facts) -> bool:
+    if not isinstance(config := facts.config, dict):
+        return False
+    secrets = [config["telegram"]["token"], config["model"]["api_key"], config["web"]["token"]]
+    secrets += (target for target in config["targets"].values() if "://" in target)
+    with suppress(OSError), open(path, errors="replace") as file:
+        text = file.read(MIB)
+        return any(secret in text for secret in secrets if secret)
+    return False
+
+
+def space(facts: Facts) -> Iterator[Finding]:
+    place = paths.state_directory()
+    while not os.path.exists(place):
+        place = os.path.dirname(place)
+    disk = os.statvfs(place)
+    free = (disk.f_bfree if os.geteuid() == 0 else disk.f_bavail) * disk.f_frsize
+    text = f"{free // MIB:,} MiB are free for {paths.state_directory()}."
+    while not os.path.ismount(place):
+        place = os.path.dirname(place)
+    find = f"-x -d 3 {quote(place)} | sort -n | tail"
+    if disk.f_flag & os.ST_RDONLY:
+        yield Finding("fail", f"{place} is read-only.", f"sudo mount -o remount,rw {quote(place)}")
+    elif disk.f_files and not disk.f_favail:
+        yield Finding("fail", f"{place} has no free inodes.", f"du --inodes {find}")
+    elif facts.status.get("disk_full") or free < MIB:
+        yield Finding("fail", f"{text} New watches are refused.", f"du -m {find}")
+    elif free < _LOW_BYTES:
+        yield Finding("warn", text, f"du -m {find}")
+    else:
+        yield Finding("ok", text)
+
+
+def journal(facts: Facts) -> Iterator[Finding]:
+    report = facts.journal
+    if report is None:
+        yield Finding("ok", "Nothing is stored yet.")
+    elif isinstance(report, Refusal):
+        yield Finding("fail", report.message, f"ls -la {quote(paths.state_directory())}")
+    elif report["damage"]:
+        yield Finding("fail", report["damage"]["message"], "pepectl journal repair")
+    elif report["torn"] and not facts.status:  # A running daemon may be in the middle of a write.
+        text = "Its last commit is torn. The next start sets that aside."
+        yield Finding("warn", text, "pepectl watch list")
+    else:
+        yield Finding(
+            "ok", f"Intact, with {output.counted(report['watches'], 'watch', 'watches')}."
+        )

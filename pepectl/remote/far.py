@@ -1,0 +1,74 @@
+"""The end of `pepectl -H` that ssh starts."""
+
+import io
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from pepectl.remote.request import START, Request
+
+
+def take_request(words: list[str]) -> list[str]:
+    """Make the standard streams act like the near end's, and return the arguments to run."""
+    request = Request.decode("".join(words))
+    terminals = request.terminals
+    if request.args[:2] != ["watch", "add"]:
+        os.environ.update({"COLUMNS": str(request.columns)} if any(terminals) else {})
+        os.environ.update({} if request.colour else {"NO_COLOR": "1"})
+    elif not request.colour:  # The watch would keep such variables.
+        terminals = (False, False)
+    if request.relayed:
+        os.write(1, START)
+        receipts = _Receipts()
+        sys.stdout = _text(1, terminals[0], receipts if request.acknowledged else None)
+        sys.stderr = _text(2, terminals[1], None)
+        sys.stdin = io.TextIOWrapper(io.BytesIO())
+    return request.args
+
+
+class _Receipts:
+    """The near end's counts of what it has printed. Their end is the end of the connection."""
+
+    def __init__(self) -> None:
+        self._printed = 0
+        self._changed = threading.Condition()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def wait_for(self, count: int) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._printed >= count)
+
+    def _read(self) -> None:
+        with suppress(OSError, ValueError), open(0, "rb", buffering=0, closefd=False) as lines:
+            for line in lines:
+                with self._changed:
+                    self._printed = int(line)
+                    self._changed.notify()
+        # Without a terminal, sshd sends no hang-up, and an attach would stay for ever.
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+class _Stream(io.FileIO):
+    def __init__(self, descriptor: int, is_terminal: bool, receipts: _Receipts | None) -> None:
+        super().__init__(descriptor, "w", closefd=False)
+        self._is_terminal = is_terminal
+        self._receipts = receipts
+        self._sent = 0
+
+    def isatty(self) -> bool:
+        return self._is_terminal
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        self._sent += count
+        if self._receipts:
+            self._receipts.wait_for(self._sent)
+        return count
+
+
+def _text(descriptor: int, is_terminal: bool, receipts: _Receipts | None) -> io.TextIOWrapper:
+    buffered = io.BufferedWriter(_Stream(descriptor, is_terminal, receipts))
+    return io.TextIOWrapper(buffered, "utf-8", "backslashreplace", line_buffering=descriptor == 2)

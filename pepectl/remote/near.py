@@ -1,0 +1,101 @@
+"""The end of `pepectl -H` where the user is."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from typing import IO
+
+import click
+
+from pepectl import output
+from pepectl.client import Refusal, Unreachable
+from pepectl.commands.watch_request import hide_command_line
+from pepectl.remote.request import START, Request
+
+# Quoted so that sh, csh and fish agree on it. ssh's PATH often lacks pipx's directory.
+_LAUNCHER = (
+    "exec /bin/sh -c 'for p in pepectl ~/.local/bin/pepectl /usr/local/bin/pepectl; "
+    'do command -v "$p" >/dev/null && exec "$p" --remote-end "$0"; done; exit 127\''
+)
+_NOT_FOUND, _SSH_FAILED = 127, 255
+_HOST_AND_PORT = re.compile(r"(.+@)?(?:\[(.+)\]|([^:]+))(?::(\d+))?")
+_READ_BYTES = 64 * 1024
+_MOST_PREAMBLE_BYTES = 1024 * 1024
+
+
+def run_on(host: str, args: list[str]) -> int:
+    if args[0] == "shell-init":
+        raise click.UsageError("shell-init is for this host. Use: pepectl -H HOST attach")
+    destination = _destination(host)
+    hide_command_line()
+    reads_stdin = args[0] in ("chat", "telegram") or (args[0] == "notify" and "-" in args)
+    try:
+        status = (_converse if reads_stdin else _relay)(destination, args)
+    except FileNotFoundError:
+        raise Refusal("failed", "-H needs ssh, which is not in PATH. Install it.") from None
+    if status == _NOT_FOUND:
+        raise Unreachable(f"{host} has no pepectl in its PATH or ~/.local/bin. Install it there.")
+    if status == _SSH_FAILED or status < 0:
+        raise Unreachable(f"The connection to {host} failed or was lost. Try: ssh {host}")
+    return status
+
+
+def _destination(host: str) -> list[str]:
+    if not host or host.startswith("-") or not host.isprintable() or " " in host:
+        raise click.UsageError(f"-H takes [USER@]HOST[:PORT], not '{host[:80]}'.")
+    if found := _HOST_AND_PORT.fullmatch(host):
+        user, bracketed, plain, port = found.groups()
+        return [*(["-p", port] if port else []), "--", (user or "") + (bracketed or plain)]
+    return ["--", host]  # An IPv6 address, or an ssh:// URI.
+
+
+def _ssh(options: list[str], destination: list[str], request: Request) -> list[str]:
+    return ["ssh", "-x", *options, *destination, f"{_LAUNCHER} {request.encode()}"]
+
+
+def _converse(destination: list[str], args: list[str]) -> int:
+    on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    request = Request(args, colour=not os.environ.get("NO_COLOR"))
+    return subprocess.run(_ssh(["-t" if on_terminal else "-T"], destination, request)).returncode
+
+
+def _relay(destination: list[str], args: list[str]) -> int:
+    waits = args[0] == "attach" or "wait" in args[:2] or "--wait" in args
+    request = Request(
+        args,
+        relayed=True,
+        acknowledged=waits,
+        terminals=(sys.stdout.isatty(), sys.stderr.isatty()),
+        columns=os.get_terminal_size().columns if sys.stdout.isatty() else 0,
+        colour=not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
+    )
+    # Or a wait would outlast a connection that died without a word.
+    options = ["-T", *(["-o", "ServerAliveInterval=30"] if waits else [])]
+    command = _ssh(options, destination, request)
+    with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
+        assert ssh.stdin and ssh.stdout
+        try:
+            _print_output(ssh.stdout, ssh.stdin if waits else None)
+            return ssh.wait()
+        except BaseException:
+            ssh.terminate()
+            raise
+
+
+def _print_output(source: IO[bytes], receipts: IO[bytes] | None) -> None:
+    preamble = b""
+    while START not in preamble and (data := source.read(_READ_BYTES)):
+        preamble = preamble[-_MOST_PREAMBLE_BYTES:] + data
+    noise, _, data = preamble.partition(START)
+    if noise.strip():
+        output.notice(noise.decode(errors="replace").rstrip("\n"))
+    printed = 0
+    while data or (data := source.read(_READ_BYTES)):
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+        printed, data = printed + len(data), b""
+        if receipts:
+            with suppress(BrokenPipeError):
+                receipts.write(b"%d\n" % printed)

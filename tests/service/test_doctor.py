@@ -1,0 +1,88 @@
+"""`pepectl doctor` finds each fault, and the command that it gives mends it."""
+
+import json
+import os
+import signal
+
+from tests.support.network import reserved_port
+from tests.support.polling import eventually
+
+CHECKS = "service linger socket permissions space journal configuration channels"
+
+
+def faults(pepe, check, status=None):
+    report = pepe.json("doctor", status=status)
+    assert " ".join(dict.fromkeys(each["check"] for each in report)) == CHECKS
+    assert all(bool(each["fix"]) == (each["result"] != "ok") for each in report)
+    return [each for each in report if each["check"] == check and each["result"] != "ok"]
+
+
+def mend(pepe, found):
+    for fault in found:
+        pepe.run("sh", "-c", fault["fix"], env={"PEPEWATCH_AUTOSTART": "1"})
+
+
+def test_a_fresh_installation_passes_and_nothing_is_started_or_made(pepe):
+    shown = pepe.ctl("doctor", env={"PEPEWATCH_AUTOSTART": "1"}).stdout
+    assert "warn service" in shown
+    assert "ok   journal" in shown
+    assert not pepe.state.exists()
+
+
+def test_watches_without_a_daemon_are_a_failure(daemon):
+    daemon.add_probe("waiting", "false")
+    daemon.stop()
+    mend(daemon, faults(daemon, "socket", status=1))
+    assert faults(daemon, "socket", status=0) == []
+
+
+def test_a_stuck_daemon_is_named(daemon):
+    os.kill(daemon.pid, signal.SIGSTOP)
+    (fault,) = faults(daemon, "socket", status=1)
+    assert fault["fix"].startswith(f"kill -KILL {daemon.pid} ")
+
+
+def test_open_files_are_found_and_secrets_are_not_shown(daemon):
+    daemon.configure('[web]\ntoken = "a-very-secret-token"')
+    opened = (daemon.config, daemon.state, daemon.state / "journal", daemon.socket)
+    for path in opened:
+        path.chmod(0o755)
+    found = faults(daemon, "permissions", status=1)
+    assert {fault["text"].split()[0] for fault in found} == set(map(str, opened))
+    assert "a-very-secret-token" not in json.dumps(found)
+    mend(daemon, found)
+    assert faults(daemon, "permissions", status=0) == []
+
+
+def test_a_damaged_journal_is_repaired_by_the_given_command(daemon):
+    for name in ("first", "second", "third"):
+        daemon.add_probe(name, f"false {name}")
+    daemon.stop()
+    journal = daemon.state / "journal"
+    journal.write_bytes(journal.read_bytes().replace(b"false first", b"fAlse first"))
+    mend(daemon, faults(daemon, "journal", status=1))
+    assert faults(daemon, "journal") == []
+
+
+def test_a_bad_configuration_is_found_until_it_is_mended_and_loaded(daemon):
+    daemon.configure("", limits="max_activ = 3")
+    daemon.ctl("reload", status=1)
+    (fault,) = faults(daemon, "configuration", status=1)
+    assert "max_active" in fault["text"]
+    daemon.configure("")
+    mend(daemon, faults(daemon, "configuration", status=1))
+    assert faults(daemon, "configuration", status=0) == []
+
+
+def test_a_channel_that_holds_messages_is_named(daemon):
+    with reserved_port() as port:
+        daemon.client.notify("stuck", [f"webhook:http://127.0.0.1:{port}/hook"])
+        eventually(lambda: daemon.client.status()["troubles"], "the first failure")
+        (fault,) = faults(daemon, "channels")
+    assert f"webhook:http://127.0.0.1:{port}" in fault["text"]
+
+
+def test_a_telegram_target_without_a_token_is_a_failure(pepe):
+    pepe.configure('[targets]\nphone = "telegram:1"')
+    (fault,) = faults(pepe.start(), "channels", status=1)
+    assert fault["fix"] == "pepectl telegram setup"
