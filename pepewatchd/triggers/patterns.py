@@ -8,13 +8,14 @@ from pepewatchd.protocol.errors import Refusal
 
 
 @lru_cache(maxsize=64)
-def compile_pattern(pattern: str) -> Any:
+def compile_pattern(pattern: str, *, within_a_line: bool = False) -> Any:
     """Return an RE2 pattern for bytes, in which ^ and $ work per line."""
     import re2
 
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
+    options.never_nl = within_a_line
     try:
         return re2.compile(b"(?m)" + os.fsencode(pattern), options)
     except re2.error as error:

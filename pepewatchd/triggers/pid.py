@@ -1,0 +1,137 @@
+"""`--pid`: a process has ended."""
+
+import asyncio
+import os
+from contextlib import suppress
+
+from pepewatchd.fields import Fields
+from pepewatchd.processes.identity import Identity, boot_id
+from pepewatchd.protocol.errors import Refusal
+from pepewatchd.triggers.base import Cursor, Preparation, Settings
+from pepewatchd.triggers.bus import BusError, bus_addresses
+from pepewatchd.triggers.manager import Manager, Managers
+from pepewatchd.triggers.woken import WokenTrigger
+from pepewatchd.watches.model import Match, Observation
+
+_LARGEST_PID = 2**22  # PID_MAX_LIMIT
+_MANAGER_SECONDS = 0.5
+_UNWATCHED = {
+    "added": None,
+    "resumed": "it ended while the watch was paused",
+    "restarted": "it ended while the daemon was down",
+}
+
+
+class PidTrigger(WokenTrigger):
+    option = "--pid"
+    match_options = frozenset()
+
+    _waiting: asyncio.Task[None] | None = None
+    _connecting: asyncio.Task[None] | None = None
+
+    @classmethod
+    def parse(cls, fields: Fields, match: Match, cwd: str) -> Settings:
+        pid = fields.integer("pid", 1, _LARGEST_PID)
+        if pid is None:
+            raise Refusal("invalid", "'trigger' needs 'pid'. See pepewatch-protocol(7).")
+        return {"pid": pid}
+
+    @classmethod
+    def describe(cls, settings: Settings) -> str:
+        return f"process {settings['pid']} has ended"
+
+    @classmethod
+    def why_not(cls, option: str) -> str:
+        if option in ("--not", "--after-false", "--times"):
+            return (
+                f"A process runs when --pid is given and ends once, so {option} makes no sense. "
+                "Leave it out, or use --probe 'pgrep NAME'."
+            )
+        return (
+            f"--pid sees a process end, but not its output, so {option} has nothing to look at. "
+            "Use --log on the file that it writes."
+        )
+
+    async def prepare(self) -> Preparation:
+        pid = self.spec.trigger["pid"]
+        try:
+            process, status = _look_up(pid), _status(pid)
+        except PermissionError:
+            raise Refusal(
+                "invalid",
+                f"Process {pid} is hidden from this user by /proc's hidepid option. "
+                "Add the watch as its owner, or as root.",
+            ) from None
+        if process is None or not status:
+            raise Refusal(
+                "invalid",
+                f"There is no process {pid}; it may have ended already. See: pgrep -a NAME",
+            )
+        if (owner := int(status["Tgid"])) != pid:
+            raise Refusal("invalid", f"{pid} is a thread of process {owner}. Use --pid {owner}.")
+        cursor = {"process": str(process), "name": status["Name"]}
+        return Preparation(cursor, (f"Process {pid} is {status['Name']}.",))
+
+    def disarm(self) -> None:
+        super().disarm()
+        for task in filter(None, (self._waiting, self._connecting)):
+            task.cancel()
+        self.resources.shared(Managers).release(self)
+
+    async def check(self, cursor: Cursor | None) -> Observation:
+        process = Identity.parse(cursor["process"]) if cursor else None
+        assert cursor is not None and process is not None
+        name = f"{cursor['name']} (pid {process.pid})"
+        if process.boot != boot_id():
+            remark: str | None = "the machine has rebooted, so it may not have finished"
+        elif self._is_running(process):
+            if self.armed and not self._waiting:
+                self._waiting = asyncio.create_task(process.ended())
+                self._waiting.add_done_callback(lambda _: self.wake())
+                self._connecting = asyncio.create_task(self._connect())
+            return Observation(False, name, note="it is running")
+        elif not self._waiting:
+            remark = _UNWATCHED[self.began]
+        elif self._manager.bus.connected and await self._is_shutting_down():
+            remark = "the machine is shutting down, so it may not have finished"
+        else:
+            remark = None
+        return Observation(True, name, note=remark or "it has ended", remark=remark)
+
+    def _is_running(self, process: Identity) -> bool:
+        try:
+            return _look_up(process.pid) == process
+        except PermissionError:
+            raise Refusal("failed", "the process is hidden by /proc's hidepid option") from None
+
+    async def _connect(self) -> None:
+        """Ahead of time, so that the message does not wait for it. There may be no bus."""
+        with suppress(BusError):
+            await self._manager.bus.connect()
+
+    async def _is_shutting_down(self) -> bool:
+        """A reboot stops the process before it stops us, and that must not look like success."""
+        with suppress(BusError, TimeoutError):
+            async with asyncio.timeout(_MANAGER_SECONDS):
+                return await self._manager.is_shutting_down()
+        return False
+
+    @property
+    def _manager(self) -> Manager:
+        return self.resources.shared(Managers).take(self, bus_addresses({}, user=False))
+
+
+def _look_up(pid: int) -> Identity | None:
+    """Raise PermissionError for a process that is there but hidden."""
+    process = Identity.of(pid)
+    if process is None and not os.path.exists(f"/proc/{pid}"):
+        with suppress(ProcessLookupError):
+            os.kill(pid, 0)
+    return process
+
+
+def _status(pid: int) -> dict[str, str]:
+    with suppress(FileNotFoundError, ProcessLookupError), open(f"/proc/{pid}/status", "rb") as file:
+        lines = file.read().decode(errors="replace").split("\n")
+        return {name: value for name, _, value in (line.partition(":\t") for line in lines)}
+    return {}

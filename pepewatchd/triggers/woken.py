@@ -1,0 +1,45 @@
+"""What the triggers that the kernel or systemd wakes have in common."""
+
+import asyncio
+from collections.abc import Callable
+
+from pepewatchd.triggers.base import Trigger
+
+FOR_A_MOMENT = "only for a moment"
+
+
+class WokenTrigger(Trigger):
+    """It starts listening in its first check, and listens before it looks, so nothing falls
+    between the two."""
+
+    takes_slot = False  # Hundreds of slow probes must not delay an event.
+
+    _wake: Callable[[], None] | None = None
+    _timer: asyncio.TimerHandle | None = None
+
+    @property
+    def armed(self) -> bool:
+        """False for a dry run and a paused watch, which only look."""
+        return self._wake is not None
+
+    def arm(self, wake: Callable[[], None]) -> None:
+        # --times asks that a condition lasts. Three events in a millisecond do not show that.
+        if self.spec.match.times == 1:
+            self._wake = wake
+            wake()
+
+    def disarm(self) -> None:
+        self._wake = None
+        self.wake_after(None)
+
+    def wake(self) -> None:
+        if self._wake:
+            self._wake()
+
+    def wake_after(self, seconds: float | None) -> None:
+        """Replace the earlier request."""
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if seconds is not None and self.armed:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self.wake)
