@@ -29,7 +29,12 @@ async def notify(call: Call) -> View:
     targets = choose_targets(core, args.texts("deliver"), args.text("origin"))
     args.finish()
     await core.channels.verify(targets)
-    before = core.outbox.troubles()
+    until = core.resources.clock.now() + wait
+    before = {  # A pause that outlasts the wait is this message's outcome already.
+        target: trouble
+        for target, trouble in core.outbox.troubles().items()
+        if not (trouble.asked and trouble.retry_at > until)
+    }
     notification = await core.notify(text, targets)
     for target in before.keys() & targets:  # This is how a user tries a channel after mending it.
         core.outbox.nudge(target)

@@ -1,5 +1,6 @@
 """`--then`: recorded before it runs, so that it runs at most once."""
 
+import asyncio
 import logging
 
 from pepewatchd.engine.tasks import Tasks
@@ -13,6 +14,9 @@ from pepewatchd.watches.model import Action, Match, Watch
 from pepewatchd.watches.state import State
 
 _UNKNOWN = Action("unknown", error="was started before the daemon stopped; its outcome is unknown")
+# A stop waits until a command is this old, so that one that was claimed does start, and a quick
+# one's outcome is known.
+_QUICK_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +26,7 @@ class Actions:
         self._ledger = ledger
         self._resources = resources
         self._tasks = Tasks()
+        self._started_at: dict[asyncio.Task[None], float] = {}
 
     def start(self) -> None:
         self._ledger.subscribe(self._follow)
@@ -34,6 +39,9 @@ class Actions:
 
     async def close(self) -> None:
         self._ledger.unsubscribe(self._follow)
+        if self._started_at:
+            age = asyncio.get_running_loop().time() - max(self._started_at.values())
+            await asyncio.wait(list(self._started_at), timeout=max(_QUICK_SECONDS - age, 0))
         await self._tasks.close()
 
     def _follow(self, committed: list[events.Event]) -> None:
@@ -48,7 +56,9 @@ class Actions:
         watch, notification = state.watches.get(key), state.outbox.get(key)
         if watch and _is_due(watch) and not (notification and notification.composing):
             environment = state.environments.get(watch.environment or "", b"")
-            self._tasks.start(self._run(watch, environment))
+            task = self._tasks.start(self._run(watch, environment))
+            self._started_at[task] = asyncio.get_running_loop().time()
+            task.add_done_callback(self._started_at.pop)
 
     async def _run(self, watch: Watch, environment: bytes) -> None:
         def claim(state: State) -> list[events.Event]:
@@ -79,9 +89,10 @@ class Actions:
         if action.state == "failed":
             now = self._resources.clock.now()
             outcome.append(events.Queued(messages.action_failure(watch, action, now)))
-        elif action.state == "unknown":
-            log.warning(
-                "Watch %s: the --then command %s.", watch.id, action.error,
+        else:
+            log.log(
+                logging.WARNING if action.error else logging.INFO,
+                "Watch %s: the --then command %s.", watch.id, action.error or action.state,
                 extra={"watch_id": watch.id},
             )  # fmt: skip
         await self._ledger.insist(lambda _: outcome)

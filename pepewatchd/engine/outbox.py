@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from functools import partial
 from pepewatchd.channels.base import Channel, DeliveryError, Parcel, Reroute
 from pepewatchd.channels.log import log_notification
 from pepewatchd.channels.registry import Channels, shown
+from pepewatchd.engine.retries import pause_after
 from pepewatchd.engine.tasks import Tasks
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.resources import Resources
@@ -19,11 +19,7 @@ from pepewatchd.watches import events
 from pepewatchd.watches.model import Delivery, Notification
 from pepewatchd.watches.state import State
 
-FIRST_RETRY_SECONDS = 1
-LONGEST_RETRY_SECONDS = 30
-LASTING_RETRY_SECONDS = 300
-LONGEST_PAUSE_SECONDS = 86400  # However long a server asks for.
-STOP_GRACE_SECONDS = 2  # For a send's answer, without which it would be repeated.
+STOP_GRACE_SECONDS = 3  # For a send's answer, without which it would be repeated.
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +65,7 @@ class Outbox:
     def start(self) -> None:
         self._ledger.subscribe(self._follow)
         for notification in list(self._ledger.durable.outbox.values()):
-            self._update(notification.id)
+            self._update(notification.id, from_last_run=True)
 
     async def close(self) -> None:
         self._ledger.unsubscribe(self._follow)
@@ -127,14 +123,16 @@ class Outbox:
             elif isinstance(event, events.OutboxEvent):
                 self._update(event.notification_id)
 
-    def _update(self, notification_id: str) -> None:
+    def _update(self, notification_id: str, *, from_last_run: bool = False) -> None:
         notification = self._ledger.durable.outbox.get(notification_id)
         before, now = self._targets.pop(notification_id, []), []
         if notification and not notification.composing:
             now = self._targets[notification_id] = [each.target for each in notification.deliveries]
             # Also after a restart, for the daemon may have died before it could log the fire.
             if not before and "log" not in now and notification.watch_id:
-                log_notification(notification, self._resources.clock.now())
+                log_notification(
+                    notification, self._resources.clock.now(), from_last_run=from_last_run
+                )
         for target in before:
             if target not in now:
                 self._leave_lane(target, notification_id)
@@ -172,7 +170,7 @@ class Outbox:
         self, lane: _Lane, target: str, notification_id: str, from_the_start: bool
     ) -> None:
         """Cancelled once the durable outbox no longer holds the message for this target."""
-        if from_the_start:  # The parts that were sent went to someone else.
+        if from_the_start:  # The parts that were sent may have gone to someone else.
             await self._ledger.insist(partial(_start_again, notification_id, target))
         loop, task = asyncio.get_running_loop(), lane.sends[notification_id]
         while not self._closing and (
@@ -222,8 +220,11 @@ class Outbox:
         except (DeliveryError, Reroute):
             raise
         except Exception as error:
-            log.exception("Sending to %s failed.", shown(delivery.target))
-            raise DeliveryError(f"internal error ({type(error).__name__}); see the log") from None
+            reason = f"internal error ({type(error).__name__}); see the log"
+            before = self.trouble(delivery.target)
+            if before is None or before.reason != reason:
+                log.exception("Sending to %s failed.", shown(delivery.target))
+            raise DeliveryError(reason) from None
 
     def _note_trouble(
         self,
@@ -235,13 +236,9 @@ class Outbox:
     ) -> float:
         """Make a failure known, and return the pause before the next attempt."""
         lane.failures += 1
-        pause = LASTING_RETRY_SECONDS if error.lasting else backoff(lane.failures)
-        # An attempt that ran into its timeout has done some of the waiting.
-        pause = max(pause - attempt_seconds, min(pause, FIRST_RETRY_SECONDS))
-        if asked := error.retry_after > 0:
+        pause, asked = pause_after(error, lane.failures, attempt_seconds), error.retry_after > 0
+        if asked:
             lane.hurry.clear()
-            wanted = min(error.retry_after, LONGEST_PAUSE_SECONDS)
-            pause = max(wanted, pause if error.lasting else FIRST_RETRY_SECONDS)
         reason, before = self._resources.hide_secrets(error.reason), lane.trouble
         lane.trouble = Trouble(reason, error.lasting, self._resources.clock.now() + pause, asked)
         if error.lasting and reason not in lane.logged:
@@ -259,12 +256,6 @@ class Outbox:
         return pause
 
 
-def backoff(failures: int) -> float:
-    """Return the pause after so many passing faults in a row."""
-    ceiling = min(FIRST_RETRY_SECONDS << min(failures - 1, 10), LONGEST_RETRY_SECONDS)
-    return random.uniform(ceiling / 2, ceiling)
-
-
 def _delivery(state: State, notification_id: str, target: str) -> Delivery | None:
     notification = state.outbox.get(notification_id)
     return notification.delivery(target) if notification else None
@@ -276,7 +267,10 @@ def _record(notification_id: str, attempt: Delivery, state: State) -> list[event
 
 
 def _start_again(notification_id: str, target: str, state: State) -> list[events.Event]:
-    return _record(notification_id, Delivery(target), state)
+    stored = _delivery(state, notification_id, target)
+    if not (stored and stored.parts_sent):
+        return []
+    return [events.Attempted(notification_id, Delivery(target, in_doubt=True))]
 
 
 def _reroute(notification_id: str, old: str, new: str, state: State) -> list[events.Event]:

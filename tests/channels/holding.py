@@ -1,8 +1,19 @@
 """Ways to look at messages that are held."""
 
 import re
+import sys
 
 from tests.support.polling import eventually
+
+
+def start_after(pepe, code):
+    """Start a daemon in which some Python has run first."""
+    program = f"{code}; from pepewatchd.main import main; main([])"
+    return pepe.start(under=(sys.executable, "-c", program))
+
+
+def start_impatient(pepe, channel):
+    return start_after(pepe, f"import {channel} as channel; channel.TIMEOUT_SECONDS = 3")
 
 
 def send(pepe, text, *targets):
