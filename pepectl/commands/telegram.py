@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -51,7 +52,7 @@ def setup(api_url: str | None, proxy: str | None, timeout: float, as_json: bool)
         client.call("daemon.reload")  # So that a broken file is found before anyone's effort.
         path = client.status()["config"]
         check_writable(path)
-        token = _ask_for_token(client.call("telegram.status")["configured"])
+        token = _ask_for_token(client.call("telegram.status"))
         given = {"token": token, "api_url": api_url, "proxy": proxy}
         settings = {name: value for name, value in given.items() if value}
         try:
@@ -64,12 +65,6 @@ def setup(api_url: str | None, proxy: str | None, timeout: float, as_json: bool)
         _save(path, settings, paired["user_id"])
         output.notice(f"Allowed {paired['name']} (user {paired['user_id']}), and saved {path}.")
         client.call("daemon.reload")
-        if token and client.call("telegram.status")["bot_id"] != token.partition(":")[0]:
-            raise Refusal(
-                "failed",
-                "The daemon's PEPEWATCH_TELEGRAM_TOKEN overrides the saved token. "
-                "Unset it, and start the daemon again.",
-            )
         delivered = _send_test(client, paired["target"])
     if as_json:
         output.print_json(paired | {"config": path, "delivered": delivered})
@@ -79,8 +74,12 @@ def setup(api_url: str | None, proxy: str | None, timeout: float, as_json: bool)
     return 0 if delivered else exits.FAILED
 
 
-def _ask_for_token(configured: bool) -> str | None:
+def _ask_for_token(status: dict[str, Any]) -> str | None:
     """Return None to keep the configured one."""
+    if status["token_from_environment"]:
+        output.notice("Using the daemon's PEPEWATCH_TELEGRAM_TOKEN, which overrides any other.")
+        return None
+    configured = status["configured"]
     while True:
         if sys.stdin.isatty():
             if not configured:
@@ -118,8 +117,9 @@ def _save(path: str, settings: dict[str, str], user_id: int) -> None:
     section: Any = config.document["telegram"]
     for name, value in settings.items():
         if name == "token" and "token_file" in section:
-            named = os.path.expanduser(section["token_file"])
-            replace_file(os.path.join(os.path.dirname(path), named), f"{value}\n".encode())
+            named = Path(path).parent / os.path.expanduser(section["token_file"])
+            if named.read_bytes().strip() != value.encode():  # It may well be read-only.
+                replace_file(str(named), f"{value}\n".encode())
         else:
             section[name] = value
     allowed = section.get("allowed_users", [])

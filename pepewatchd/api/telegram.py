@@ -1,5 +1,6 @@
 """`telegram.*`"""
 
+import os
 from dataclasses import replace
 
 from pepewatchd.api.call import Call, Operation
@@ -17,8 +18,7 @@ async def status(call: Call) -> View:
     settings, bot = call.core.resources.config.telegram, call.core.service(Bot)
     return {
         "configured": settings.token is not None,
-        # The part of a token before its colon is the bot's public id.
-        "bot_id": (settings.token or "").rpartition(":")[0].partition(":")[0] or None,
+        "token_from_environment": bool(os.environ.get("PEPEWATCH_TELEGRAM_TOKEN")),
         "allowed_users": settings.allowed_users,
         "polling": bot.polling,
         "error": bot.trouble and call.core.resources.hide_secrets(bot.trouble.reason),

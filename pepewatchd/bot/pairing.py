@@ -19,7 +19,7 @@ from pepewatchd.channels.telegram import target_of
 from pepewatchd.channels.telegram_api import make_bot, require_token
 from pepewatchd.config.settings import Telegram
 from pepewatchd.engine.core import Core
-from pepewatchd.engine.outbox import backoff
+from pepewatchd.engine.retries import backoff
 from pepewatchd.protocol.errors import Refusal
 
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"  # Without look-alikes.

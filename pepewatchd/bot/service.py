@@ -10,7 +10,7 @@ from pepewatchd.channels.base import DeliveryError
 from pepewatchd.channels.telegram_api import TelegramApi, connection_settings
 from pepewatchd.config.settings import Telegram
 from pepewatchd.engine.core import Core
-from pepewatchd.engine.outbox import backoff
+from pepewatchd.engine.retries import backoff
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.resources import load, load_library
 

@@ -1,6 +1,7 @@
 """Long polling. The library's own Updater would delete another program's webhook, and stops for
 good after a 401."""
 
+import asyncio
 from collections.abc import Awaitable
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from pepewatchd.channels.telegram_errors import failure
 BATCH = 100  # The most that one poll returns.
 
 _POLL_SECONDS = 50
+_SHORTEST_POLL_SECONDS = 1
 _KINDS = ("message", "callback_query")
 
 T = TypeVar("T")
@@ -33,7 +35,11 @@ class Updates:
     async def next(self, *, wait: bool = True) -> tuple[telegram.Update, ...]:
         """Acknowledge the last batch, and return the next, which may be empty."""
         seconds = _POLL_SECONDS if wait else 0
+        loop = asyncio.get_running_loop()
+        began = loop.time()
         batch = await _asked(self.bot.get_updates(self._offset, BATCH, seconds, _KINDS))
+        if wait and not batch:  # A server that does not hold polls open must not make us spin.
+            await asyncio.sleep(began + _SHORTEST_POLL_SECONDS - loop.time())
         # An offset is used only until it has been taken: ids start anew after an idle week.
         self._offset = batch[-1].update_id + 1 if batch else None
         return batch

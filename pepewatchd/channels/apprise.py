@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from importlib import invalidate_caches
 from importlib.util import find_spec
@@ -47,7 +48,11 @@ class AppriseChannel(Channel):
         title = f"{notification.watch_id or 'Pepewatch'} on {self.resources.host}"
         send = partial(self._post, service, title[:_TITLE_CHARACTERS])
         parts = service.split(notification.text, _TITLE_CHARACTERS)
-        await send_parts(parcel, parts, self.resources.clock, send)
+        try:
+            await send_parts(parcel, parts, self.resources.clock, send)
+        finally:
+            with suppress(RuntimeError):  # The daemon is stopping.
+                self._threads.submit(service.close)
 
     async def aclose(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -86,19 +86,22 @@ class Service:
         return split(text, max(plugin.body_maxlen - room, plugin.body_maxlen // 3, 1))
 
     def send(self, title: str, text: str, attempt: Attempt) -> DeliveryError | None:
-        title = title[: max(self._plugin.title_maxlen, 0)]
-        _current.attempt = attempt
+        plugin, _current.attempt = self._plugin, attempt
         try:
-            if self._plugin.notify(body=text, title=title, body_format=apprise.NotifyFormat.TEXT):
-                return None
+            title = title[: max(plugin.title_maxlen, 0)]
+            sent = plugin.notify(body=text, title=title, body_format=apprise.NotifyFormat.TEXT)
         except Exception as error:
-            attempt.error = error
-        finally:
-            _current.attempt = None
-        failure = self._failure(attempt)
+            sent, attempt.error = False, error
+        failure = None if sent else self._failure(attempt)
+        _current.attempt = attempt.error = None  # The error's traceback holds on to the plugin.
         # Some of several recipients may have it, and all of them get the next attempt.
-        failure.in_doubt |= attempt.left and len(self._plugin) > 1
+        if failure and attempt.left and len(plugin) > 1:
+            failure.in_doubt = True
         return failure
+
+    def close(self) -> None:
+        """Matrix and others log out as they are freed, which must not happen on the loop."""
+        self._plugin = None
 
     def _failure(self, attempt: Attempt) -> DeliveryError:
         if attempt.http_status:

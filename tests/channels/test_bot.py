@@ -14,6 +14,7 @@ from tests.support.telegram_server import (
     STRANGER,
     TOPIC,
     ApiError,
+    Page,
     too_many_requests,
 )
 
@@ -204,6 +205,15 @@ def test_a_conflict_is_told_once_and_sending_goes_on(pepe, telegram, other):
     pepe.stop()
     assert pepe.log.count("Give Pepewatch its own bot") == 1
     assert telegram.token not in pepe.log and not telegram.calls("deleteWebhook")
+
+
+def test_a_server_that_answers_polls_at_once_is_not_hammered(pepe, telegram):
+    telegram.fail(Page(200, b'{"ok": true, "result": []}'), method="getUpdates")
+    pepe.configure(telegram.config(allowed_users=[ALICE]))
+    pepe.start()
+    eventually(lambda: len(telegram.calls("getUpdates")) >= 3)
+    first, _, third, *_ = telegram.calls("getUpdates")
+    assert third.at - first.at > 0.9
 
 
 def test_the_bot_starts_offline_and_outlives_a_rejected_token(pepe, telegram):

@@ -9,8 +9,8 @@ import pytest
 from pepectl.client import Refusal
 from pepectl.output import epoch
 from tests.channels.conftest import assert_hidden
-from tests.channels.holding import drained, held, send
-from tests.channels.receivers import ENDLESS, HANG_UP, receiver
+from tests.channels.holding import drained, held, send, start_impatient
+from tests.channels.receivers import ENDLESS, HANG_UP, STALL, receiver
 from tests.support.network import reserved_port
 
 
@@ -73,6 +73,14 @@ def test_retry_after_is_read_in_each_of_its_forms(daemon, hook):
         assert epoch(entry["retry_at"]) - time.time() == pytest.approx(seconds, abs=60), header
 
 
+def test_a_server_that_never_answers_is_tried_again(pepe, hook):
+    start_impatient(pepe, "pepewatchd.channels.webhook")
+    hook.script = [STALL]
+    assert held(pepe, "hello", f"webhook:{hook.url}")["error"] == "no answer (timed out)"
+    drained(pepe)
+    assert hook.posts[-1].body == hook.posts[0].body and len(hook.posts) > 1
+
+
 def test_an_endless_answer_is_not_read(daemon, hook):
     hook.script = [ENDLESS]
     assert send(daemon, "hello", f"webhook:{hook.url}")["delivery"] == "delivered"
@@ -91,8 +99,14 @@ def test_no_part_of_the_url_that_may_be_secret_is_shown(pepe, hook):
 
 
 def test_what_is_not_a_url_is_refused_and_not_repeated(daemon):
-    bad = ("", "hunter22", "ftp://127.0.0.1/hunter22", "http://", "http://127.0.0.1:hunter22/",
-           "http://127.0.0.1/\nhunter22", "http://127.0.0.1 hunter22/", "http://127.0.0.999/hunter22")  # fmt: skip
+    hosts = (
+        "127.0.0.1:hunter22",
+        "127.0.0.1/\nhunter22",
+        "127.0.0.1 x/hunter22",
+        "127.0.0.999",
+        "",
+    )
+    bad = ("", "hunter22", "ftp://127.0.0.1/hunter22", *(f"http://{host}" for host in hosts))
     for address in bad:
         with pytest.raises(Refusal, match="address") as refused:
             daemon.client.notify("hello", [f"webhook:{address}"])

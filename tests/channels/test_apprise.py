@@ -1,0 +1,203 @@
+"""Named Apprise targets, against a real ntfy server and a real SMTP server."""
+
+import json
+import subprocess
+import urllib.request
+from contextlib import contextmanager, suppress
+from email import message_from_bytes, policy
+
+import pytest
+from aiosmtpd.controller import Controller
+
+from tests.channels.conftest import assert_hidden
+from tests.channels.holding import (
+    drained,
+    fail_again,
+    held,
+    send,
+    start_after,
+    start_impatient,
+    without_lateness,
+)
+from tests.channels.receivers import HANG_UP, STALL
+from tests.support.network import reserved_port
+from tests.support.polling import eventually
+from tests.support.programs import need
+
+SECRET_TOPIC = "hunter22-topic"
+
+
+@pytest.fixture
+def port():
+    with reserved_port() as number:
+        yield number
+
+
+def start_with(pepe, **targets):
+    pepe.configure("[targets]\n" + "".join(f'{name} = "{url}"\n' for name, url in targets.items()))
+    pepe.start("--debug")
+
+
+def ntfy_url(port):
+    return f"ntfy://127.0.0.1:{port}/{SECRET_TOPIC}?mode=private"
+
+
+def start_ntfy(pepe, port, *options):
+    """Return a function that lists the topic's messages."""
+    (settings := pepe.root / "ntfy.yml").write_text("{}")
+    command = (need("ntfy"), "serve", "--config", settings, "--listen-http", f"127.0.0.1:{port}")
+    pepe.spawn(*command, *options, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def get(path):
+        with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/{path}", timeout=30) as page:
+            return [json.loads(line) for line in page]
+
+    eventually(lambda: get("v1/health"), "ntfy to answer")
+    return lambda: get(f"{SECRET_TOPIC}/json?poll=1")
+
+
+class Mailbox:
+    def __init__(self):
+        self.mails, self.refusal = [], None
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return self.refusal or "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
+        return "250 OK"
+
+
+@contextmanager
+def smtp_server(port):
+    server = Controller(Mailbox(), "127.0.0.1", port, server_hostname="localhost", ready_timeout=45)
+    server.start()
+    try:
+        yield server.handler
+    finally:
+        server.stop()
+
+
+def mail_url(port):
+    return f"mailto://127.0.0.1:{port}?from=pepe@example.org&to=ops@example.org"
+
+
+def test_ntfy_down_then_killed_then_back_gives_exactly_one_unmarked_message(pepe, port):
+    need("ntfy")
+    start_with(pepe, phone=ntfy_url(port))
+    text = "job_7 *ok <3 señal"
+    key = pepe.add("api-up", "--probe", "true", "--message", text, "--deliver", "phone")["key"]
+    watch = pepe.until("api-up", lambda watch: watch["held"] and watch["held"][0]["error"])
+    assert watch["held"][0]["error"] == "cannot reach ntfy (connection refused)"
+    written = pepe.client.status()["journal_bytes"]
+    fail_again(pepe, key)
+    assert pepe.client.status()["journal_bytes"] == written
+
+    pepe.kill()
+    messages = start_ntfy(pepe, port)
+    pepe.start("--debug")
+    pepe.until("api-up", delivery="delivered")
+    (message,) = messages()
+    assert without_lateness(message["message"]) == text
+    assert message["title"].startswith("api-up on ")
+    assert_hidden(pepe, SECRET_TOPIC)
+
+
+def test_a_long_message_reaches_ntfy_whole(pepe, port):
+    messages = start_ntfy(pepe, port)
+    start_with(pepe, phone=ntfy_url(port))
+    text = "😀" * 1500 + "x" * 9000
+    assert send(pepe, text, "phone")["delivery"] == "delivered"
+    assert "".join(without_lateness(each["message"]) for each in messages()) == text
+
+
+def test_an_ntfy_that_refuses_is_a_lasting_fault(pepe, port):
+    users = pepe.root / "users.db"
+    start_ntfy(pepe, port, "--auth-file", users, "--auth-default-access", "deny-all")
+    start_with(pepe, phone=ntfy_url(port))
+    entry = held(pepe, "hello", "phone")
+    assert entry["lasting"] and "403 Forbidden. Check the credentials" in entry["error"]
+    assert_hidden(pepe, SECRET_TOPIC)
+
+
+def test_mail_waits_for_its_server_and_markup_stays_text(pepe, port):
+    start_with(pepe, mail=mail_url(port), rich=f"{mail_url(port)}&format=html")
+    text = "<b>señal</b> & more"
+    entry = held(pepe, text, "mail")
+    assert "connection refused" in entry["error"] and not entry["lasting"]
+    with smtp_server(port) as mailbox:
+        drained(pepe)
+        send(pepe, text, "rich")
+    plain, rich = mailbox.mails
+    assert plain["To"] == "ops@example.org" and plain["Subject"].startswith("Pepewatch on ")
+    assert plain.get_content_type() == "text/plain"
+    assert without_lateness(plain.get_content().strip()) == text
+    assert "&lt;b&gt;señal" in rich.get_body(("html",)).get_content()
+
+
+def test_a_mail_server_s_code_says_whether_the_fault_will_pass(pepe, port):
+    start_with(pepe, greylisted=mail_url(port), unknown=mail_url(port))
+    with smtp_server(port) as mailbox:
+        mailbox.refusal = "550 No such user"
+        entry = held(pepe, "one", "unknown")
+        assert entry["lasting"] and "550. Check the from= and to=" in entry["error"]
+        mailbox.refusal = "451 Try again later"
+        entry = held(pepe, "two", "greylisted")
+        assert not entry["lasting"] and "451" in entry["error"]
+        mailbox.refusal = None
+        pepe.reload()
+        drained(pepe)
+    assert ["repeat" in mail.get_body().get_content() for mail in mailbox.mails] == [False, False]
+
+
+def test_no_answer_and_a_crash_each_give_a_marked_repeat(pepe, hook):
+    start_with(pepe, ops=hook.url.replace("http", "json") + "/hunter22")
+    hook.script = [HANG_UP, 200, STALL]
+    send(pepe, "one", "ops")
+    pepe.client.notify("two", ["ops"])
+    hook.wait_for(3)
+    pepe.crash_and_restart()
+    drained(pepe)
+    texts = [without_lateness(post.body["message"]) for post in hook.posts]
+    assert texts == ["one", "one\n(possible repeat)", "two", "two\n(possible repeat)"]
+    assert_hidden(pepe, "hunter22")
+
+
+def test_a_service_that_never_answers_is_given_up_on_and_tried_again(pepe, hook):
+    pepe.configure(f'[targets]\nops = "{hook.url.replace("http", "json")}/?rto=600"')
+    start_impatient(pepe, "pepewatchd.channels.apprise")
+    hook.script = [STALL]
+    assert held(pepe, "hello", "ops")["error"] == "no answer from JSON"
+    drained(pepe)
+    assert without_lateness(hook.posts[-1].body["message"]) == "hello\n(possible repeat)"
+
+
+def test_stalled_targets_delay_no_other(pepe, hook):
+    url = hook.url.replace("http", "json")
+    stalled = {f"stalled{number}": f"{url}/{number}?rto=600" for number in range(12)}
+    start_with(pepe, free=url, **stalled)
+    hook.script = [STALL] * 12
+    pepe.client.notify("stuck", list(stalled))
+    hook.wait_for(12)
+    assert send(pepe, "hello", "free")["delivery"] == "delivered"
+    assert len(hook.posts) == 13
+    hook.release.set()
+    drained(pepe)
+
+
+def test_a_url_that_apprise_cannot_use_is_refused_when_the_watch_is_added(pepe):
+    start_with(pepe, typo="ntfyy://127.0.0.1/hunter22", bare="http://127.0.0.1/hunter22")
+    for name, hint in (("typo", "--dry-run"), ("bare", "webhook:URL")):
+        refused = pepe.ctl("watch", "add", "w", "--probe", "true", "--deliver", name, status=1)
+        assert f"{name}: Apprise cannot use" in refused.stderr and hint in refused.stderr
+        assert "hunter22" not in refused.stderr
+    assert_hidden(pepe, "hunter22")
+
+
+def test_without_apprise_the_refusal_says_how_to_install_it(pepe, port):
+    pepe.configure(f'[targets]\nphone = "{ntfy_url(port)}"')
+    start_after(pepe, "import sys; sys.modules['apprise'] = None")
+    refused = pepe.ctl("watch", "add", "w", "--probe", "true", "--deliver", "phone", status=1)
+    assert "pipx inject pepewatch apprise" in refused.stderr
