@@ -1,0 +1,46 @@
+"""Fuzz each target with atheris: ./run fuzz [SECONDS [TARGET...]]"""
+
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["pepewatchd"]):
+    from pepewatchd.channels.registry import CHANNELS
+    from pepewatchd.triggers.registry import TRIGGERS
+    from tests.fuzz.targets import TARGETS
+
+    for reference in (*CHANNELS.values(), *TRIGGERS.values()):
+        import_module(reference.partition(":")[0])
+
+BY_NAME = {function.__name__: function for function in TARGETS}
+
+
+def fuzz(seconds, name):
+    """libFuzzer ends the process. A failing input is left as crash-* in the current directory."""
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, seed in enumerate(TARGETS[BY_NAME[name]]):
+            Path(corpus, str(number)).write_bytes(seed)
+        limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=1000"]
+        atheris.Setup(
+            [name, *limits, "-verbosity=0", "-print_final_stats=1", corpus], BY_NAME[name]
+        )
+        atheris.Fuzz()
+
+
+def main(seconds="60", *names):
+    if len(names) == 1:
+        return fuzz(seconds, names[0])
+    failed = False
+    for name in names or BY_NAME:
+        print(f"Fuzzing {name}", flush=True)
+        failed |= (
+            subprocess.run([sys.executable, "-m", "tests.fuzz", seconds, name]).returncode != 0
+        )
+    return int(failed)
+
+
+sys.exit(main(*sys.argv[1:]))
