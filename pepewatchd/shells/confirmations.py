@@ -1,27 +1,34 @@
 """Learn at once that a shell has emptied a file, without looking on a tick."""
 
 import asyncio
+import os
+import struct
 from collections.abc import Callable
 from contextlib import suppress
 
-from asyncinotify import Inotify, Mask, Watch
+from pepewatchd import libc
+
+_CLOSE_WRITE, _OVERFLOW = 0x8, 0x4000
+_HEADER = struct.Struct("iIII")  # Watch descriptor, mask, cookie, length of the name.
+_READ_BYTES = 64 * 1024
 
 
 class Confirmations:
     """One inotify instance for all shells, since a user may have only 128."""
 
     def __init__(self) -> None:
-        self._inotify: Inotify | None = None
-        self._watched: dict[str, tuple[Watch, Callable[[], None]]] = {}
+        self._inotify: int | None = None
+        self._watched: dict[str, tuple[int, Callable[[], None]]] = {}
 
     def watch(self, directory: str, wake: Callable[[], None]) -> bool:
         """Return False if the caller has to poll."""
         try:
             if self._inotify is None:
-                self._inotify = Inotify(sync_timeout=0)
-                asyncio.get_running_loop().add_reader(self._inotify.fd, self._read, self._inotify)
+                self._inotify = libc.call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)
+                asyncio.get_running_loop().add_reader(self._inotify, self._read, self._inotify)
             if directory not in self._watched:
-                watch = self._inotify.add_watch(directory, Mask.CLOSE_WRITE)
+                path = os.fsencode(directory)
+                watch = libc.call("inotify_add_watch", self._inotify, path, _CLOSE_WRITE)
                 self._watched[directory] = watch, wake
         except OSError:
             return False
@@ -31,15 +38,18 @@ class Confirmations:
         if self._inotify is None:
             return
         if watched := self._watched.pop(directory, None):
-            with suppress(OSError):  # The directory is gone.
-                self._inotify.rm_watch(watched[0])
+            with suppress(OSError):  # It went with the directory.
+                libc.call("inotify_rm_watch", self._inotify, watched[0])
         if not self._watched:
-            asyncio.get_running_loop().remove_reader(self._inotify.fd)
-            self._inotify.close()
+            asyncio.get_running_loop().remove_reader(self._inotify)
+            os.close(self._inotify)
             self._inotify = None
 
-    def _read(self, inotify: Inotify) -> None:
-        while event := inotify.sync_get():
+    def _read(self, inotify: int) -> None:
+        data, position = os.read(inotify, _READ_BYTES), 0
+        while position < len(data):
+            concerned, mask, _, length = _HEADER.unpack_from(data, position)
+            position += _HEADER.size + length
             for watch, wake in self._watched.values():
-                if event.watch is watch or Mask.Q_OVERFLOW in event.mask:
+                if watch == concerned or mask & _OVERFLOW:
                     wake()

@@ -48,12 +48,12 @@ def test_a_probe_can_do_what_its_owner_can(account, machine):
 
 def test_an_oom_killed_probe_leaves_the_daemon_running(account):
     before = account.property("MainPID")
-    hog = "echo 1000 >/proc/self/oom_score_adj; exec tail /dev/zero"
-    done = account.ctl(
-        "watch", "add", "hog", "--probe", hog, "--check-timeout", "4m", "--dry-run", check=False
-    )
+    hog = "echo 1000 >/proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/null bs=300M count=1"
+    account.systemctl("set-property --runtime pepewatchd MemoryMax=120M")
+    done = account.ctl("watch", "add", "hog", "--probe", hog, "--dry-run", check=False)
+    account.systemctl("set-property --runtime pepewatchd MemoryMax=infinity")
     assert "KILL" in done.stdout
-    assert "Killed process" in account.machine.run("dmesg | grep tail").stdout
+    assert "Killed process" in account.machine.run("dmesg --read-clear").stdout
     assert account.property("MainPID") == before
 
 

@@ -1,0 +1,97 @@
+"""The man pages are clean, and cover every command, option, operation and configuration key."""
+
+import os
+import re
+import subprocess
+from functools import cache
+
+import click
+import pytest
+
+from pepectl.main import pepectl
+from pepectl.service.files import shipped
+from pepewatchd.api.registry import GROUPS
+from pepewatchd.config.loading import keys
+from pepewatchd.main import main as pepewatchd
+from pepewatchd.resources import load
+from tests.support.programs import need
+
+MAN = shipped("man")
+PAGES = ("pepectl.1", "pepewatch.toml.5", "pepewatch-journal.5", "pepewatch-protocol.7",
+         "pepewatchd.8")  # fmt: skip
+
+
+@cache
+def rendered(page):
+    """Return the page as plain text, with each paragraph and each heading on one line."""
+    command = [need("mandoc"), "-T", "ascii", "-O", "width=1000", MAN / page]
+    return re.sub(".\b", "", subprocess.check_output(command, text=True))
+
+
+def section(page, heading):
+    return re.search(rf"^{heading}\n(.*?)^\S", rendered(page), re.M | re.S)[1]
+
+
+def commands(group=pepectl, path=()):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def options(command):
+    flags = (parameter for parameter in command.params if isinstance(parameter, click.Option))
+    return {name for flag in flags for name in (*flag.opts, *flag.secondary_opts)}
+
+
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", text))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_mandoc_has_no_complaint(page):
+    lint = subprocess.run(
+        [need("mandoc"), "-T", "lint", page], cwd=MAN, capture_output=True, text=True,
+        env={"PATH": os.environ["PATH"]},
+    )  # fmt: skip
+    # Which other manuals are installed is up to the machine.
+    foreign = re.compile(r"referenced manual not found: Xr (?!pepe)|outdated mandoc.db")
+    complaints = (lint.stdout + lint.stderr).splitlines()
+    assert [line for line in complaints if not foreign.search(line)] == []
+    assert section(page, "EXAMPLES").strip()
+
+
+def test_each_command_is_listed_with_just_the_options_that_it_has():
+    listed = [line.strip() for line in section("pepectl.1", "COMMANDS").splitlines()
+              if re.match(r" {5}\S", line)]  # fmt: skip
+    for name, command in commands():
+        synopses = [line for line in listed if f"{line} ".startswith(f"{name} ")]
+        assert len(synopses) == 1, f"pepectl.1 must list '{name}' once"
+        text = section("pepectl.1", "ADDING A WATCH") if name == "watch add" else synopses[0]
+        assert options_in(text) == options(command), name
+        listed.remove(synopses[0])
+    assert listed == []
+
+
+@pytest.mark.parametrize(
+    ("page", "command"), [("pepectl.1", pepectl), ("pepewatchd.8", pepewatchd)]
+)
+def test_the_programs_own_options_are_described(page, command):
+    assert options(command) - options_in(section(page, "OPTIONS")) == set()
+
+
+def test_each_configuration_key_is_described_under_its_section():
+    parts = re.split(r"^ {0,3}\[(\w+)\].*\n", rendered("pepewatch.toml.5"), flags=re.M)
+    described = dict(zip(parts[1::2], parts[2::2], strict=True))
+    for name, names in keys().items():
+        words = re.findall(r"\w+", re.split(r"^\S", described[name], flags=re.M)[0])
+        assert set(names) - set(words) == set(), name
+    assert "targets" in described
+
+
+def test_each_operation_is_described():
+    operations = {f"{group}.{verb}" for group, table in GROUPS.items() for verb in load(table)}
+    assert operations - set(re.findall(r"\w+\.\w+", rendered("pepewatch-protocol.7"))) == set()
