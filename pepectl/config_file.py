@@ -3,10 +3,13 @@
 import codecs
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Table
 
 from pepewatchd.protocol.errors import Refusal
 
@@ -18,7 +21,7 @@ _MARKS = {
 
 
 class ConfigFile:
-    """Read the file, which need not exist. Change `document`, then `save`."""
+    """Read the file, which need not exist. Change a `section`, then `save`."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -35,6 +38,19 @@ class ConfigFile:
             raise Refusal(
                 "invalid", f"{path} is not TOML. See where with: pepectl reload"
             ) from None
+
+    @contextmanager
+    def section(self, name: str) -> Iterator[Any]:
+        """New keys follow the section's last key, for a comment after it is the next section's."""
+        if name not in self.document:
+            self.document[name] = {}
+        section, trailing = self.document[name], []
+        if isinstance(section, Table):
+            while section.value.body and section.value.body[-1][0] is None:
+                trailing.append(section.value.body.pop())
+        yield section
+        if isinstance(section, Table):
+            section.value.body.extend(reversed(trailing))
 
     def save(self) -> None:
         text = self.document.as_string().replace("\n", self._newline)

@@ -112,21 +112,19 @@ def _save(path: str, settings: dict[str, str], user_id: int) -> None:
     from pepectl.config_file import ConfigFile, replace_file
 
     config = ConfigFile(path)
-    if "telegram" not in config.document:
-        config.document["telegram"] = {}
-    section: Any = config.document["telegram"]
-    for name, value in settings.items():
-        if name == "token" and "token_file" in section:
-            named = Path(path).parent / os.path.expanduser(section["token_file"])
-            if named.read_bytes().strip() != value.encode():  # It may well be read-only.
-                replace_file(str(named), f"{value}\n".encode())
-        else:
-            section[name] = value
-    allowed = section.get("allowed_users", [])
-    if not isinstance(allowed, list) or not allowed:
-        section["allowed_users"] = [allowed] if allowed else []
-    if user_id not in [int(each) for each in section["allowed_users"]]:
-        section["allowed_users"].append(user_id)
+    with config.section("telegram") as section:
+        for name, value in settings.items():
+            if name == "token" and "token_file" in section:
+                named = Path(path).parent / os.path.expanduser(section["token_file"])
+                if named.read_bytes().strip() != value.encode():  # It may well be read-only.
+                    replace_file(str(named), f"{value}\n".encode())
+            else:
+                section[name] = value
+        allowed = section.get("allowed_users", [])
+        if not isinstance(allowed, list) or not allowed:
+            section["allowed_users"] = [allowed] if allowed else []
+        if user_id not in [int(each) for each in section["allowed_users"]]:
+            section["allowed_users"].append(user_id)
     config.save()
 
 

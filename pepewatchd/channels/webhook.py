@@ -56,9 +56,15 @@ class WebhookChannel(Channel):
             "host": self.resources.host,
         }
         headers = {"Content-Type": "application/json", "Idempotency-Key": notification.id}
-        client = await self.resources.shared(http.Http).client(url)
         import httpx
 
+        try:
+            client = await self.resources.shared(http.Http).client(url)
+        except (ValueError, httpx.InvalidURL):  # Their text quotes the proxy's password.
+            raise Refusal(
+                "invalid",
+                "The daemon's http_proxy, https_proxy or all_proxy is malformed. Mend it.",
+            ) from None
         response = None
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):

@@ -156,6 +156,9 @@ def test_a_token_in_the_daemon_s_environment_is_used_and_not_written_down(pepe, 
         "[telegram]\nallowed_users = []  # Nobody yet.\n[limits]\nmax_active = 5\n",
         '[telegram]\ntoken = ""\nallowed_users = [\n  "7",  # Me.\n]\n',
         "telegram.timeout = 5\ntelegram.allowed_users = [8]\n[limits]\nmax_active = 5\n",
+        "[telegram]\ntimeout = 5",
+        "[telegram]\n# Nothing yet.",
+        "[telegram]",
         "telegram = { timeout = 5 }\n",
     ],
 )
@@ -183,11 +186,11 @@ def test_a_file_is_saved_as_its_editor_wrote_it(tmp_path, mark, encoding, newlin
         return mark + text.replace("\n", newline).encode(encoding)
 
     path = tmp_path / "config.toml"
-    path.write_bytes(encoded("# Señal\n[telegram]\ntimeout = 5  # Short.\n"))
+    first, rest = "# Señal\n[telegram]\ntimeout = 5  # Short.\n", "\n# Generous.\n[limits]\n"
+    path.write_bytes(encoded(first + rest))
     config = ConfigFile(str(path))
-    config.document["telegram"]["token"] = "1:a"
+    with config.section("telegram") as section:
+        section["token"] = "1:a"
     config.save()
-    assert path.read_bytes() == encoded(
-        '# Señal\n[telegram]\ntimeout = 5  # Short.\ntoken = "1:a"\n'
-    )
+    assert path.read_bytes() == encoded(f'{first}token = "1:a"\n{rest}')
     assert list(tmp_path.iterdir()) == [path]

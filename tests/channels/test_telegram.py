@@ -125,7 +125,7 @@ def test_thirty_fires_wait_out_a_429_and_arrive_once_each_in_order(sender, teleg
 
 @pytest.mark.parametrize("fault", [HANG, DRIP, HANG_UP])
 def test_a_message_that_got_no_answer_is_sent_again_marked(sender, telegram, fault):
-    sender.configure(telegram.config(extra="timeout = 2"))
+    sender.configure(telegram.config(extra="timeout = 3"))
     sender.reload()
     telegram.fail(fault, times=1)
     send(sender, "first", TO_ALICE)
@@ -267,6 +267,14 @@ def test_a_new_token_takes_effect_at_the_reload(sender, telegram):
     sender.reload()
     drained(sender)
     assert texts(telegram) == ["hello"]
+
+
+def test_a_malformed_proxy_is_named_and_not_quoted(sender, telegram):
+    sender.configure(telegram.config(extra='proxy = "http://me:hunter22@127.0.0.1:port"'))
+    sender.reload()
+    entry = held(sender, "hello", TO_ALICE)
+    assert entry["lasting"] and "proxy under [telegram]" in entry["error"]
+    assert "hunter22" not in entry["error"] + sender.log
 
 
 def test_a_proxy_in_the_environment_is_not_used_for_loopback(pepe, telegram):

@@ -9,7 +9,7 @@ import pytest
 from pepectl.client import Refusal
 from pepectl.output import epoch
 from tests.channels.conftest import assert_hidden
-from tests.channels.holding import drained, held, send, start_impatient
+from tests.channels.holding import drained, held, send, start_after, start_impatient
 from tests.channels.receivers import ENDLESS, HANG_UP, STALL, receiver
 from tests.support.network import reserved_port
 
@@ -62,6 +62,7 @@ def test_a_status_says_whether_the_fault_will_pass(daemon):
             assert entry["lasting"] == (status in remedies), entry
             assert str(status) in entry["error"] and remedies.get(status, "") in entry["error"]
             assert {post.path for post in hook.posts} == {f"/{status}"}
+            daemon.client.call("outbox.drop", id=daemon.client.outbox()[0]["id"])
 
 
 def test_retry_after_is_read_in_each_of_its_forms(daemon, hook):
@@ -79,6 +80,13 @@ def test_a_server_that_never_answers_is_tried_again(pepe, hook):
     assert held(pepe, "hello", f"webhook:{hook.url}")["error"] == "no answer (timed out)"
     drained(pepe)
     assert hook.posts[-1].body == hook.posts[0].body and len(hook.posts) > 1
+
+
+def test_a_malformed_proxy_variable_is_named(pepe, hook):
+    pepe.env["https_proxy"] = "ftp://me:hunter22@127.0.0.1:1"
+    start_after(pepe, "from pepewatchd import http; http.is_loopback = lambda url: False")
+    assert "https_proxy" in held(pepe, "hello", f"webhook:{hook.url}")["error"]
+    assert_hidden(pepe, "hunter22")
 
 
 def test_an_endless_answer_is_not_read(daemon, hook):
