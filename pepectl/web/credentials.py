@@ -20,7 +20,8 @@ class Credentials:
         self.token, self._ticket = token, None
 
     def is_token(self, given: str) -> bool:
-        return _equal(given, self.token)
+        """A token has no spaces, but a + that was pasted into a URL arrives as one."""
+        return _equal(given.replace(" ", "+"), self.token)
 
     def new_cookie(self) -> str:
         """Browsers send a cookie to every port of a host, so it must not reveal the token."""

@@ -34,6 +34,13 @@ def _last_line(text: str) -> str:
     return text.rstrip().rpartition("\n")[2].strip()
 
 
+def _subject(watch: Watch) -> str:
+    """Return the condition without a first word that only repeats its kind."""
+    kind, condition = watch["trigger"]["kind"], str(watch["condition"])
+    repeated = {"probe": "", "agent": "ask: "}.get(kind, f"{kind} ")
+    return condition.removeprefix(repeated)
+
+
 def _verdict(watch: Watch) -> tuple[str, str | None]:
     """Return the last result and its colour. A --fail-matches ending is no success."""
     return ("failure matched", "red") if watch["failed"] else wording.result(watch["last_check"])
@@ -55,6 +62,7 @@ _environment.filters.update(
     last_line=_last_line,
     number="{:,}".format,
     relative=output.relative,
+    subject=_subject,
     target=wording.target,
     verdict=_verdict,
 )

@@ -1,6 +1,5 @@
 """Take the manual's picture of the dashboard: python -m tests.web.screenshot docs/dashboard.png"""
 
-import os
 import shutil
 import signal
 import socket
@@ -9,7 +8,7 @@ import tempfile
 from contextlib import ExitStack, closing, contextmanager
 
 from tests.support.installation import Installation
-from tests.support.model_server import ModelServer, create, verdict
+from tests.support.model_server import ModelServer, verdict
 from tests.support.network import reserved_port
 from tests.web.browsing import launch, log_in
 from tests.web.serving import CONFIG, Server
@@ -39,7 +38,6 @@ def example():
         pepe.start()
         _add_watches(pepe, model, closed)
         with closing(Server(pepe, port).start()) as server:
-            server.model = model
             yield server
 
 
@@ -47,9 +45,10 @@ def _add_watches(pepe, model, closed):
     (pepe.work / "replica.status").write_text("lag: 412 s\n")
     (pepe.work / "backup.status").write_text("snapshot 4f1c9a2e saved\n")
     (pepe.work / "deploy.log").write_text("rolling out: 7 of 12 hosts\n")
-    model.default = verdict(False, "Five hosts still run the old release.")
+    (pepe.work / "import.done").touch()
+    model.default = verdict(False, "5 hosts to go")
     for description, *options in [
-        ("Import finished", "--file", "replica.status", "--deliver", "team"),
+        ("Import finished", "--file", "import.done", "--deliver", "team"),
         ("Backup finished", "--probe", "grep saved backup.status", "--deliver", "terminal"),
         ("Postgres accepts connections", "--port", f"127.0.0.1:{closed}", "--for", "1d"),
         ("Replica caught up", "--probe", "cat replica.status", "--contains", "lag: 0",
@@ -65,16 +64,11 @@ def _add_watches(pepe, model, closed):
     pepe.until("Replica caught up", lambda watch: watch["checks"] >= 10)
 
 
-def propose(server):
-    server.model.script(create(description="Disk has room", probe_command="df --output=pcent /"))
-    server.ask()
-
-
 def main(path):
     with example() as server, launch(shutil.which("chromium")) as browser:
-        page = log_in(browser.new_page(viewport={"width": 1280, "height": 670}), server)
+        page = log_in(browser.new_page(viewport={"width": 1280, "height": 690}), server)
         page.get_by_text("Live", exact=True).wait_for()
-        os.kill(server.process.pid, signal.SIGSTOP)  # So that no update undoes the renaming.
+        server.process.send_signal(signal.SIGSTOP)  # So that no update undoes the renaming.
         page.evaluate(_RENAME, [(str(server.pepe.work), "/srv"), (socket.gethostname(), "db1")])
         page.screenshot(path=path)
 

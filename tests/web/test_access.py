@@ -98,6 +98,7 @@ def test_websockets_check_the_token_the_origin_and_the_host(web, connect):
             connect(path, **options)
         assert refused.value.status == status, (path, options)
     connect(headers=own).sync()
+    connect(f"/socket/websocket?vsn=2.0.0&token={TOKEN}", params={}).sync()  # Not escaped.
     connect(params={}, headers=BEARER).sync()
     assert connect("/watches/live", params={}, headers=cookie | own).frame()["order"] == []
 

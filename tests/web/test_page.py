@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from pepectl.commands.watch_request import TRIGGERS
 from pepectl.web.listing import PAGE_ROWS
-from tests.support.model_server import create
+from tests.support.model_server import create, verdict
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
 from tests.web.browsing import press, row
@@ -82,6 +82,30 @@ def test_the_page_follows_a_watch_through_its_life_without_a_reload(web, visit):
     pepe.client.prune()
     expect(page.locator(".empty")).to_be_visible()
     assert page.evaluate("window.isSamePage")
+
+
+def test_rows_say_what_each_kind_of_watch_waits_for_and_how_it_ended(web, model, visit):
+    pepe, page = web.pepe, live(visit())
+    model.default = verdict(False, "It is still day.")
+    (pepe.work / "app.log").touch()
+    log = str(pepe.work / "app.log")
+    with reserved_port() as port:
+        for trigger, options, *words in [
+            ({"kind": "file", "path": log}, {"then": "echo tidied"}, f"file {log} ex", "tidied"),
+            ({"kind": "log", "path": log}, {"contains": "READY"}, "log new line", "'READY'"),
+            ({"kind": "pid", "pid": web.process.pid}, {}, f"pid process {web.process.pid}"),
+            ({"kind": "port", "address": f"127.0.0.1:{port}"}, {}, "port 127.0.0.1", "refused"),
+            ({"kind": "url", "url": f"http://127.0.0.1:{port}/"}, {}, "url http://", "refused"),
+            ({"kind": "agent", "question": "Night?"}, {}, "agent Night?", "still day", "1 call"),
+            ({"kind": "probe", "command": "echo FATAL"}, {"fail_matches": "FATAL"}, "Failed"),
+        ]:
+            pepe.client.add(trigger["kind"], trigger, environment=pepe.env, **options)
+            for each in words:
+                expect(row(page, trigger["kind"])).to_contain_text(each)
+    expect(row(page, "file")).to_contain_text("succeeded")
+    pepe.add_probe("broken", "no-such-command", max_checks=1)
+    expect(row(page, "broken").locator(".result")).to_contain_text("Error: no-such-command")
+    expect(row(page, "broken").locator(".state")).to_have_text("Expired")
 
 
 def test_a_message_that_cannot_be_delivered_says_why_and_can_be_retried(web, visit):
