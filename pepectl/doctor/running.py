@@ -15,8 +15,7 @@ _INSTALL = "pepectl service install"
 def service(facts: Facts) -> Iterator[Finding]:
     if not paths.unit_installed():
         text = "None is installed, so after a reboot the watches wait for the next pepectl."
-        at_boot = "(crontab -l; echo '@reboot pepectl watch list') | crontab -"
-        yield Finding("warn", text, _INSTALL if manager.booted() else at_boot)
+        yield Finding("warn", text, _INSTALL if manager.booted() else manager.BOOT_WITHOUT_SYSTEMD)
         return
     if why := manager.unreachable():
         fix = "systemctl status" if paths.outlives_logout() else manager.linger_remedy()

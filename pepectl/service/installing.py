@@ -112,7 +112,7 @@ def _reach_manager(steps: Steps) -> None:
             "failed",
             "This machine does not run systemd, so nothing was installed. pepectl starts the "
             "daemon itself; to have it back after a reboot, run pepewatchd from your init system, "
-            "or put this in your crontab: @reboot pepectl watch list",
+            f"or from cron: {manager.BOOT_WITHOUT_SYSTEMD}",
         )
     if not paths.outlives_logout():
         steps.linger()

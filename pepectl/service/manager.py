@@ -7,6 +7,9 @@ import subprocess
 from pepewatchd import paths
 from pepewatchd.protocol.errors import Refusal
 
+BOOT_WITHOUT_SYSTEMD = (
+    '(crontab -l; echo "@reboot $(command -v pepectl) watch list >/dev/null 2>&1") | crontab -'
+)
 _QUESTION_SECONDS = 20
 
 

@@ -14,7 +14,7 @@ function __pepewatch_print --argument-names name
     and set -ga __pepewatch_printed $name
 end
 
-function __pepewatch_prompt --on-event fish_prompt
+function __pepewatch_prompt --on-event fish_prompt --on-event fish_cancel
     test -s $__pepewatch_directory/index; or return 0
     while read -l name state
         test -s $__pepewatch_directory/$name; or continue

@@ -268,3 +268,43 @@ def test_only_a_shells_private_directory_can_be_registered(daemon):
         with pytest.raises(Refusal, match="not a shell's directory"):
             daemon.client.call("shell.register", directory=str(directory))
     assert (daemon.work / "shell.1.1.x/precious").exists()
+
+
+@every_shell
+def test_the_prompt_after_ctrl_c_confirms_too(daemon, open_terminal, kind):
+    terminal = open_terminal(kind)
+    terminal.type("never mind")
+    tell(daemon, terminal, "seen")
+    terminal.see("seen")
+    terminal.until(lambda: terminal.cursor_row.endswith("never mind"), "the line")
+    if kind == "bash":
+        settle(daemon, terminal)
+    terminal.type("\x03")
+    until_delivered(daemon)
+
+
+@every_shell
+def test_after_su_the_shell_prints_what_the_daemon_cannot(pepe, open_terminal, kind):
+    """Like another user's terminal, this one is open in the shell and cannot be opened again."""
+    powerless = [need("setpriv"), "--bounding-set=-all"] if os.geteuid() == 0 else []
+    pepe.start(under=powerless)
+    terminal = open_terminal(kind, before="chmod 0 /proc/self/fd/0", under=powerless)
+    terminal.type("echo half-typed")
+    terminal.see("half-typed")
+    tell(pepe, terminal, f"{'señal ' * 20}end")
+    terminal.see("end")
+    terminal.until(lambda: terminal.cursor_row == f"{PROMPT} echo half-typed", "the line")
+    assert (spool(pepe, terminal) / "index").read_text().endswith(" new\n")
+    terminal.type("\r")
+    until_delivered(pepe)
+    terminal.run()
+    assert terminal.text.count("pepewatch: señal") == 1
+
+
+def test_a_shell_that_replaces_itself_keeps_its_messages(daemon, open_terminal):
+    terminal = open_terminal("zsh")
+    terminal.type("exec sh -c 'echo re$0; read _' placed\r")
+    terminal.see("replaced")
+    tell(daemon, terminal, "still here")
+    terminal.see("still here")
+    assert terminal.child.isalive()
