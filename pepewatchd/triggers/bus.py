@@ -48,6 +48,7 @@ class Bus:
         self._connecting = asyncio.Lock()
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._rules: set[str] = set()
+        self._closed = False
 
     @property
     def connected(self) -> bool:
@@ -58,6 +59,8 @@ class Bus:
             if self._connection is None:
                 self._connection = await _open(self.addresses)
                 self._reader = asyncio.create_task(self._read(self._connection))
+            if self._closed:  # jeepney can swallow the cancellation that came with the close.
+                self._disconnect()
 
     async def call(self, peer: str, path: str, interface: str, method: str, *texts: str) -> Any:
         """Return the body of the reply, or raise BusError."""
@@ -89,7 +92,11 @@ class Bus:
             self._rules.remove(rule)
             self._send(BUS, BUS_PATH, BUS, "RemoveMatch", rule)
 
-    def disconnect(self) -> None:
+    def close(self) -> None:
+        self._closed = True
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._reader:
             self._reader.cancel()
             self._connection.writer.close()
@@ -120,7 +127,7 @@ class Bus:
                     await asyncio.sleep(0)  # The loop gets a turn however much is buffered.
         finally:
             if self._connection is connection:
-                self.disconnect()
+                self._disconnect()
 
     def _dispatch(self, message: Any) -> None:
         fields = {field.name: value for field, value in message.header.fields.items()}

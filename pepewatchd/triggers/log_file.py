@@ -30,6 +30,7 @@ class Place:
     mark: int = 0
     old_bytes: int = 0  # So much of that line was written before the watch was added.
     modified_ns: int = 0
+    head: int | None = None  # A checksum of the first line, if there are lines from before the add.
 
 
 class LogFile:
@@ -44,13 +45,14 @@ class LogFile:
         self.inode = self.status().st_ino
         self.unfinished = b""  # What follows the last newline.
         self._offset = self._old_bytes = self._modified_ns = 0
+        self._head: int | None = None
         self._before = b""  # The bytes that the mark is of.
         self._ahead = b""  # What has been unpacked beyond the offset; seeking back is slow.
 
     @property
     def place(self) -> Place:
         mark = zlib.crc32(self._before)
-        return Place(self.inode, self._offset, mark, self._old_bytes, self._modified_ns)
+        return Place(self.inode, self._offset, mark, self._old_bytes, self._modified_ns, self._head)
 
     @property
     def handle(self) -> str:
@@ -72,6 +74,7 @@ class LogFile:
         self._offset = start + len(tail) - self._old_bytes
         self._before = self._bytes_before(self._offset)
         self._modified_ns = status.st_mtime_ns
+        self._head = self._first_line_checksum() if self._offset else None
 
     def go_to(self, place: Place) -> bool:
         """Go on from a place, if this file has the same bytes before it."""
@@ -79,8 +82,12 @@ class LogFile:
         if len(before) < min(place.offset, _MARK_BYTES) or zlib.crc32(before) != place.mark:
             return False
         self._offset, self._old_bytes, self._before = place.offset, place.old_bytes, before
-        self._modified_ns = place.modified_ns
+        self._modified_ns, self._head = place.modified_ns, place.head
         return True
+
+    def is_early_copy(self, place: Place) -> bool:
+        """Say whether this is the place's file as it was before it had grown that far."""
+        return self._first_line_checksum() == place.head and not self._read(place.offset - 1, 1)
 
     def was_rewritten(self) -> bool:
         return (
@@ -138,6 +145,9 @@ class LogFile:
             with suppress(OSError):
                 self._offset = os.lseek(self._raw.fileno(), 0, os.SEEK_DATA)
                 self._before = bytes(min(self._offset, _MARK_BYTES))
+
+    def _first_line_checksum(self) -> int:
+        return zlib.crc32(self._read(0, _MARK_BYTES).partition(b"\n")[0])
 
     def _bytes_before(self, offset: int) -> bytes:
         length = min(offset, _MARK_BYTES)

@@ -106,8 +106,9 @@ class Follower:
     def _turn_over(self, named: LogFile | None, place: Place, was_removed: bool) -> None:
         held = self.current
         archived, later = log_archives.find(self._archives(), place)
+        found = archived is not None
         truncated = bool(held and named and os.path.samestat(held.status(), named.status()))
-        vanished = not archived and (held is None or held.status().st_nlink == 0)
+        vanished = not found and (held is None or held.status().st_nlink == 0)
         # An editor or rsync puts a new file in its place that has the old lines too.
         continues = bool(vanished and named and not was_removed and named.go_to(place))
         self.lost_its_place = not (held or archived or continues) and place.offset > 0
@@ -119,17 +120,23 @@ class Follower:
             self.files.append(archived)
         self.current, self._previous = None, archived
         self._earlier = replace(place, inode=0) if truncated else place
-        self._gather(later)
+        self._gather(later, copied_from=None if found else place)
         self._make_current(named)
         self.turnovers += 1
 
-    def _gather(self, archives: list[log_archives.Archive]) -> None:
-        """Queue the generations that came and went without our seeing them."""
+    def _gather(
+        self, archives: list[log_archives.Archive], copied_from: Place | None = None
+    ) -> None:
+        """Queue the generations that came and went without our seeing them.
+
+        A busy log grows between its copy and its truncation, so we may have read past the copy.
+        """
         statuses = [file.status() for file in self.files]
         if self._previous:
             self._archived_ns = max(self._archived_ns, self._previous.status().st_mtime_ns)
         for file in log_archives.open_generations(archives, self._archived_ns):
-            if any(os.path.samestat(file.status(), status) for status in statuses):
+            is_open = any(os.path.samestat(file.status(), status) for status in statuses)
+            if is_open or (copied_from and file.is_early_copy(copied_from)):
                 file.close()
                 continue
             if self._earlier and self._earlier.offset:

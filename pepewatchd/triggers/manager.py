@@ -31,7 +31,7 @@ class Managers:
     def release(self, user: object) -> None:
         manager = self._users.pop(user, None)
         if manager and manager not in self._users.values():
-            manager.bus.disconnect()
+            manager.bus.close()
 
 
 class Manager:

@@ -143,7 +143,7 @@ class UnitTrigger(WokenTrigger):
     async def _wake_when_it_is_back(self) -> None:
         """Not by checking again and again: those errors would count for --notify-errors."""
         delay, longest = _RETRY_SECONDS
-        while True:
+        while self.armed:
             await asyncio.sleep(delay)
             with suppress(BusError):
                 await self._ask(self.spec.check_timeout)

@@ -127,6 +127,11 @@ class UrlTrigger(Trigger):
                 finally:
                     await response.aclose()
             url = str(request.url)
+            if (
+                request.url.scheme not in ("http", "https")
+                or not 0 <= (request.url.port or 0) < 2**16
+            ):
+                raise httpx.InvalidURL("it redirects to something that is not an HTTP address")
         raise httpx.TooManyRedirects(f"more than {_MOST_REDIRECTS} redirects")
 
     async def _read(
