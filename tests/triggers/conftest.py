@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.programs import missing, need
+from tests.triggers import surroundings
+from tests.triggers.stand_in_systemd import Systemd
+from tests.triggers.watcher import Watcher
+
+
+@pytest.fixture
+def unstarted(pepe, tmp_path):
+    # Keeps the daemon off this machine's own system bus.
+    pepe.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={tmp_path}/system-bus"
+    return Watcher(pepe)
+
+
+@pytest.fixture
+def watcher(unstarted):
+    unstarted.pepe.start()
+    return unstarted
+
+
+@pytest.fixture
+def systemd(watcher, tmp_path):
+    manager = Systemd(watcher.pepe, tmp_path / "system-bus").start()
+    yield manager
+    manager.stop()
+
+
+@pytest.fixture
+def start_apart(unstarted):
+    """Return a function that starts the daemon in the namespaces of surroundings.py."""
+    unshare = need("unshare"), "-rmn"
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        missing("the right to make user namespaces")
+
+    def start():
+        pepe = unstarted.pepe
+        pepe.start(under=(*unshare, sys.executable, surroundings.__file__, pepe.work))
+        return unstarted
+
+    return start

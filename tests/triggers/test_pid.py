@@ -1,0 +1,106 @@
+"""--pid, on real processes."""
+
+import asyncio
+import os
+import threading
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from pepectl.client import Refusal
+from pepewatchd.processes.identity import Identity
+from pepewatchd.triggers.pid import PidTrigger
+from tests.support.polling import eventually
+
+
+def pid(process):
+    return {"kind": "pid", "pid": process.pid}
+
+
+@pytest.fixture
+def job(watcher):
+    return watcher.pepe.spawn("sleep", "600")
+
+
+def test_the_end_is_seen_even_if_nobody_reaps_the_process(watcher, job):
+    added = watcher.pepe.ctl("watch", "add", "w", "--pid", job.pid, "--message", "{output} ended")
+    assert f"Process {job.pid} is sleep." in added.stderr
+    watcher.noted("it is running")
+    job.kill()
+    watch = watcher.fired()
+    assert (watch["text"], watch["checks"]) == (f"sleep (pid {job.pid}) ended", 1)
+
+
+def test_what_is_not_a_running_process_is_refused(watcher, job):
+    job.kill()
+    eventually(lambda: Identity.of(job.pid) is None)
+    for _ in ("a zombie", "gone"):
+        with pytest.raises(Refusal, match=f"There is no process {job.pid}"):
+            watcher.add(pid(job))
+        job.wait()
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait, daemon=True)
+    thread.start()
+    with pytest.raises(Refusal, match=f"Use --pid {os.getpid()}"):
+        watcher.add({"kind": "pid", "pid": thread.native_id})
+    done.set()
+    assert watcher.pepe.client.watches() == []
+
+
+def test_it_is_watched_again_after_a_restart(watcher, job):
+    watcher.add(pid(job))
+    watcher.pepe.crash_and_restart()
+    watcher.unmet()
+    job.kill()
+    assert watcher.fired()["text"] == "✅ w"
+
+
+def test_the_message_says_that_the_daemon_was_down(watcher, job):
+    watcher.add(pid(job))
+    with watcher.down():
+        job.kill()
+        job.wait()
+    assert watcher.fired()["text"] == "✅ w (it ended while the daemon was down)"
+
+
+def test_the_message_says_that_the_watch_was_paused(watcher, job):
+    watcher.add(pid(job))
+    watcher.pepe.client.pause("w")
+    eventually(lambda: not any("pidfd" in name for name in watcher.open_files().values()))
+    job.kill()
+    job.wait()
+    watcher.pepe.client.resume("w")
+    assert watcher.fired()["text"] == "✅ w (it ended while the watch was paused)"
+
+
+@pytest.mark.parametrize(
+    ("state", "text"),
+    [
+        ("running", "✅ w"),
+        ("stopping", "✅ w (the machine is shutting down, so it may not have finished)"),
+    ],
+)
+def test_a_shutdown_does_not_look_like_success(watcher, systemd, job, state, text):
+    watcher.add(pid(job))
+    eventually(systemd.clients)
+    watcher.unmet()
+    systemd.system_state = state
+    job.kill()
+    assert watcher.fired()["text"] == text
+
+
+@pytest.mark.parametrize(
+    ("difference", "remark"), [({"started": 1}, "daemon was down"), ({"boot": "0"}, "rebooted")]
+)
+def test_a_namesake_from_later_or_another_boot_is_not_the_process(difference, remark):
+    trigger = PidTrigger(SimpleNamespace(), b"", None)
+    trigger.began = "restarted"
+    running = Identity.of(os.getpid())
+
+    def check(process):
+        return asyncio.run(trigger.check({"process": str(process), "name": "job"}))
+
+    assert check(running).holds is False
+    seen = check(replace(running, **difference))
+    assert seen.holds and remark in seen.remark
