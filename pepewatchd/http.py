@@ -48,8 +48,10 @@ def new_client(
     """This reads files, so call it in a thread. `direct` ignores the daemon's proxy variables."""
     from http.cookiejar import CookieJar, DefaultCookiePolicy
 
+    import anyio
     import httpx
 
+    anyio.run(anyio.sleep, 0)  # Or the first request would load its backend, on our loop.
     logging.getLogger("httpx").setLevel(logging.WARNING)  # It logs each URL, secrets included.
     return httpx.AsyncClient(
         # By default the system's authorities, as curl would use.

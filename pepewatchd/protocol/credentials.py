@@ -5,7 +5,7 @@ import re
 HIDDEN = "***"
 
 # Every repeat is bounded or cannot restart inside itself, since the text may be hostile.
-_USERINFO = r"(?<=://)[^\s/?#'\"]{1,1024}(?=@)"
+_USERINFO = r"(?<=://)[^\s/?#'\"]+(?=@)"
 _SECRET_PARAMETER = (
     r"(?i)([?&;][\w.-]{0,40}(?:token|key|secret|password|passwd|pass|pwd|auth|sig|signature"
     r"|credentials?)=)[^\s&#'\"]+"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pepewatchd.protocol.credentials import hide_credentials
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.output import Output
 from pepewatchd.watches.model import Match
@@ -56,6 +57,11 @@ def test_the_digest_covers_all_output_but_not_its_colour():
 def test_the_kept_tail_is_at_most_4_kib_of_whole_characters():
     assert search(["ñ".encode() * 5000 + b"!"]).text == "ñ" * 2047 + "!"
     assert len(search([b"\xff" * 5000]).text.encode()) <= 4096
+
+
+@pytest.mark.parametrize("password", ["p@ss", "x" * 5000])
+def test_a_password_of_any_length_is_hidden(password):
+    assert hide_credentials(f"GET https://ana:{password}@host/a@b") == "GET https://***@host/a@b"
 
 
 def test_a_pattern_that_would_hang_re_is_harmless():
