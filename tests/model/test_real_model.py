@@ -7,12 +7,15 @@ from tests.model.conftest import PATIENCE_SECONDS
 from tests.support.polling import eventually
 
 PROBE = "cat ready.txt"
-# Spelled out, because the default model is too small to fill in a call from plain words.
-REQUEST = (
-    'Create a watch with description "report", trigger "probe", '
-    f'probe_command "{PROBE}", interval_s 2, notify "agent" and '
-    'compose_prompt "Say what the output reports".'
-)
+ARGUMENTS = {
+    "action": "create",
+    "description": "report",
+    "probe_command": PROBE,
+    "interval_s": 2,
+    "compose_prompt": "Say what the output reports.",
+}
+# Dictated, because the default model is too small to fill in a call from plain words.
+REQUEST = f"Call watch with exactly these arguments and no others: {json.dumps(ARGUMENTS)}"
 
 
 def test_a_chat_becomes_a_watch_whose_message_the_model_writes(agent):
@@ -21,7 +24,8 @@ def test_a_chat_becomes_a_watch_whose_message_the_model_writes(agent):
     chat.stdin.flush()
 
     def proposed():
-        assert not agent.client.collect("chat.history", conversation="terminal:ops")
+        ended = agent.client.collect("chat.history", conversation="terminal:ops")
+        assert not ended, "the turn ended with no watch proposed"
         return agent.client.collect("approvals.list")
 
     (request,) = eventually(proposed, "the model to propose a watch", 2 * PATIENCE_SECONDS)
