@@ -14,7 +14,7 @@ from pepectl.web.daemon import Daemon
 
 _HELP = """\
 Say what to watch, or ask to list, pause, resume or cancel watches.
-/reset forgets this conversation. Ctrl-C stops a reply. Ctrl-D or /quit leaves; watches go on."""
+/reset starts over, Ctrl-C stops a reply, and Ctrl-D leaves. Watches go on."""
 _RECALLED_MESSAGES = 4
 
 
@@ -58,7 +58,7 @@ class Conversation:
     async def _greet(self) -> None:
         if not self._screen.interactive:
             return
-        await self._screen.tell(f"Talking to {self._model}. {_HELP}", "dim")
+        await self._screen.tell(f"Talking to {self._model}.\n{_HELP}", "dim")
         earlier = await self._daemon.collect("chat.history", conversation=self._name)
         self._screen.remember([each["content"] for each in earlier if each["role"] == "user"])
         for each in earlier[-_RECALLED_MESSAGES:]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 
 from pepewatchd.channels.registry import shown
 from pepewatchd.channels.terminal import owner_of
@@ -10,6 +11,7 @@ from pepewatchd.protocol.durations import format_duration
 from pepewatchd.triggers.registry import trigger_type
 from pepewatchd.watches.model import Spec
 
+_NOT_PLAIN = re.compile("[^ -~]")
 _NAMES = {"\n": "newline", "\r": "carriage return", "\t": "tab"}
 # Letters, marks and symbols that draw nothing; and our own bracket, so that none is forged.
 _BLANK = re.compile(
@@ -22,8 +24,7 @@ _PADDING = re.compile(" {9,}")
 
 def spelled_out(text: str) -> str:
     """Return the text as one line in which every character can be seen."""
-    if not (text.isascii() and text.isprintable()):
-        text = "".join(_character(each, text[index - 1 : index]) for index, each in enumerate(text))
+    text = _NOT_PLAIN.sub(lambda found: _character(found[0], text[max(found.start() - 1, 0)]), text)
     return _PADDING.sub(lambda run: f"⟨{len(run[0])} spaces⟩", text)
 
 
@@ -37,7 +38,7 @@ def summarise(spec: Spec) -> str:
         ("Watch", spec.description),
         *(("Runs", command) for command in commands),
         ("In", f"{spec.cwd}, under {spec.shell}" if commands else None),
-        ("Until", _condition(spec)),
+        ("Until", _until(spec)),
         ("Every", format_duration(spec.interval)),
         ("Budget", f"{checks} ({life}){', each a model call' * kind.calls_model}"),
         ("Composes", spec.compose),
@@ -49,11 +50,19 @@ def summarise(spec: Spec) -> str:
 
 
 def _character(character: str, before: str) -> str:
-    if character == "\ufe0f" and before and unicodedata.category(before) == "So":
+    if character == "\ufe0f" and unicodedata.category(before) == "So":
         return character  # It colours an emoji, as in ⚠️.
     if character.isprintable() and not _BLANK.match(character):
         return character
     return f"⟨{_NAMES.get(character) or f'U+{ord(character):04X}'}⟩"
+
+
+def _until(spec: Spec) -> str:
+    """A negation goes first, where it cannot be overlooked."""
+    match = spec.match
+    condition = _condition(replace(spec, match=replace(match, negate=False, after_false=False)))
+    stated = f"NOT ({condition})" if match.negate else condition
+    return f"{stated}, once the opposite has been seen" if match.after_false else stated
 
 
 def _condition(spec: Spec) -> str:
@@ -63,7 +72,7 @@ def _condition(spec: Spec) -> str:
     if trigger["kind"] == "agent":
         return f"a model says yes to: {trigger['question']}{rules}"
     if trigger["kind"] == "probe":
-        return f"{'its output passes' if spec.match.contains else 'it exits 0'}{rules}"
+        return f"its output {rules[2:-1]}" if spec.match.contains else f"it exits 0{rules}"
     return whole
 
 

@@ -33,6 +33,7 @@ def test_a_request_becomes_a_watch_that_answers_there_after_a_restart(agent, mod
         "content": "I will tell you.",
         "usage": {"prompt_tokens": 60, "completion_tokens": 24},
     }
+    assert "Until: its output contains 'DONE'\n" in turn.all("permission", "summary")[0]
     assert model.asked(2)["messages"][-1]["content"].startswith("Created the watch deploy.")
     agent.crash_and_restart()
     (agent.work / "status").write_text("DONE")
@@ -89,8 +90,7 @@ def test_the_tool_makes_the_built_in_triggers(agent, model):
             assert watch["match"]["contains"] == text
     model.script(create(description="down", trigger="unit", subject="nginx", negate=True))
     (summary,) = talk(agent, wait_for_approval=False).all("permission", "summary")
-    assert "nginx" in summary
-    assert "negated" in summary
+    assert "Until: NOT (unit nginx.service is active)\n" in summary
 
 
 def test_blanks_and_loose_types_are_understood(agent, model):

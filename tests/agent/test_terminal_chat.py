@@ -17,8 +17,8 @@ DEPLOY = create(
 
 
 class Terminal:
-    def __init__(self, pepe, *args):
-        env = pepe.env | {"TERM": "xterm", "FLAG": "done"}
+    def __init__(self, pepe, *args, term="xterm"):
+        env = pepe.env | {"TERM": term, "FLAG": "done"}
         self.child = pexpect.spawn(
             str(BIN / "pepectl"), ["chat", *args], cwd=pepe.work, env=env, dimensions=(60, 120),
             encoding="utf-8",
@@ -63,8 +63,8 @@ class Terminal:
 def chat(agent):
     opened = []
 
-    def open_chat(*args):
-        opened.append(terminal := Terminal(agent, *args))
+    def open_chat(*args, **options):
+        opened.append(terminal := Terminal(agent, *args, **options))
         terminal.sees(">")
         return terminal
 
@@ -136,13 +136,16 @@ def test_only_a_yes_typed_after_the_prompt_approves(agent, model, chat):
     assert len(model.requests) == 8
 
 
-def test_an_answer_from_elsewhere_ends_the_question(agent, model, chat):
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_an_answer_from_elsewhere_ends_the_question(agent, model, chat, term):
     model.script(DEPLOY, say("I will tell you."))
-    terminal = chat()
+    terminal = chat(term=term)
     terminal.type("watch it\r")
     terminal.sees(QUESTION)
     answer(agent, open_requests(agent)[0])
     terminal.sees("Created the watch deploy.", "  I will tell you.", ">")
+    (agent.work / "done").touch()
+    eventually(lambda: "» Deployed." in "".join(terminal.lines), "the message")
     terminal.leave()
 
 
