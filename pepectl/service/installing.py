@@ -183,6 +183,12 @@ def _report(serve_arguments: list[str] | None) -> None:
             f"  {manager.linger_remedy()}",
             "yellow",
         )
+    if manager.is_system() and (owner := os.stat(__file__).st_uid):
+        output.notice(
+            f"Root's service runs code that uid {owner} can change. Install Pepewatch as root "
+            "instead, for example with pipx install --global, and run this again.",
+            "yellow",
+        )
     for name in _SECRETS:
         variable = f"PEPEWATCH_{name.upper().replace('-', '_')}"
         credential = os.path.join(paths.credentials_directory(), name)

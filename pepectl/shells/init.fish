@@ -8,6 +8,7 @@ function __pepewatch_unprinted
 end
 
 function __pepewatch_print --argument-names name
+    contains -- $name $__pepewatch_printed; and return 0
     test -s $__pepewatch_directory/$name
     and read -lz text <$__pepewatch_directory/$name
     and printf %s $text >/dev/tty
@@ -16,17 +17,22 @@ end
 
 function __pepewatch_prompt --on-event fish_prompt --on-event fish_cancel
     test -s $__pepewatch_directory/index; or return 0
+    set -g __pepewatch_busy
     while read -l name state
         test -s $__pepewatch_directory/$name; or continue
-        if test "$state" = new; and not contains -- $name $__pepewatch_printed
-            __pepewatch_print $name; or continue
-        end
+        test "$state" = shown; or __pepewatch_print $name; or continue
         true >$__pepewatch_directory/$name
     end <$__pepewatch_directory/index
     set -g __pepewatch_printed
+    set -e __pepewatch_busy
+    # What was signalled meanwhile.
+    for name in (__pepewatch_unprinted)
+        __pepewatch_print $name
+    end
 end
 
 function __pepewatch_interject --on-signal URG
+    set -q __pepewatch_busy; and return 0
     set -l names (__pepewatch_unprinted)
     set -q names[1]; or return 0
     # fish repaints from as far up as it believes its prompt begins, so leave it that many rows.

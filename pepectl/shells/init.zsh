@@ -1,20 +1,24 @@
-typeset -ga __pepewatch_printed
+typeset -gA __pepewatch_printed
 
-# With an argument, the messages are confirmed as well as printed.
+# With an argument, the messages are confirmed as well as printed. The trap may interrupt that
+# call anywhere, so a name is noted in the same step as it is looked up.
 __pepewatch_show() {
     emulate -L zsh
     local name state
     [[ -s $__pepewatch_directory/index ]] || return 0
     while IFS=' ' read -r name state; do
         [[ -s $__pepewatch_directory/$name ]] || continue
-        if [[ $state == new ]] && (( ! $__pepewatch_printed[(Ie)$name] )); then
+        if [[ $state == new ]] && (( ! __pepewatch_printed[$name]++ )); then
             zle && zle -I
-            print -r -- "$(<$__pepewatch_directory/$name)" >/dev/tty || continue
-            __pepewatch_printed+=($name)
+            if ! print -r -- "$(<$__pepewatch_directory/$name)" >/dev/tty; then
+                unset "__pepewatch_printed[$name]"
+                continue
+            fi
         fi
-        (( $# )) && : >|$__pepewatch_directory/$name
+        if (( $# )); then
+            : >|$__pepewatch_directory/$name && unset "__pepewatch_printed[$name]"
+        fi
     done <$__pepewatch_directory/index
-    (( $# )) && __pepewatch_printed=()
     return 0
 } 2>/dev/null
 

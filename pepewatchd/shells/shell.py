@@ -18,8 +18,8 @@ _LABEL = "pepewatch: "
 _BELL = "\a"
 # What was held for a new shell is left this long to its first prompt.
 _FIRST_PROMPT_SECONDS = 1
-# Every shell is to show a message, even if another reader confirms it within a millisecond.
-_LINGER_SECONDS = 2
+# A shell that was signalled has this long to print a message that another reader has confirmed.
+_LINGER_SECONDS = 5
 _POLL_SECONDS = 1
 
 
@@ -29,10 +29,10 @@ class _Message:
 
     text: str
     parcels: set[Parcel] = field(default_factory=set)
-    due_at: float = 0
+    due_at: float = 0  # Set for one that is left to the first prompt.
     announced: bool = False
     shown: bool = False
-    withdrawn_at: float = 0
+    kept_until: float = 0
 
     @property
     def is_own(self) -> bool:
@@ -67,7 +67,6 @@ class Shell:
     def withdraw(self, parcel: Parcel) -> None:
         if message := self._messages.get(parcel.notification.id):
             message.parcels.discard(parcel)
-            message.withdrawn_at = self._loop.time()
             self._wake.set()
 
     def expect_prompt(self) -> None:
@@ -87,10 +86,9 @@ class Shell:
                 # Before the directory is read, or a confirmation could slip in between.
                 watched = self._confirmations.watch(directory, self._wake.set)
                 await self._take_confirmations()
-                due = self._due()
-                spooled = await self._update_spool()
-                if due:
-                    await self._announce(due, spooled)
+                if due := self._due():
+                    await self._announce(due)
+                await self._update_spool()
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(self._next_look(watched)):
                         await self._wake.wait()
@@ -111,16 +109,23 @@ class Shell:
                 message.announced = message.shown = True
             if name in confirmed:
                 parcels += message.parcels
-            lingered = self._loop.time() >= message.withdrawn_at + _LINGER_SECONDS
+            lingered = message.announced and self._loop.time() >= message.kept_until
             if not message.parcels and (message.shown or lingered):
                 del self._messages[name]
         confirm = self._core.outbox.confirm
         await asyncio.gather(*(confirm(p.notification.id, p.delivery.target) for p in parcels))
 
     async def _update_spool(self) -> set[str]:
-        entries = {name: Entry(each.text, each.shown) for name, each in self._messages.items()}
+        # One that we may yet write to the terminal stays out, or a prompt could print it too.
+        entries = {
+            name: Entry(message.text, message.shown)
+            for name, message in self._messages.items()
+            if message.announced or message.due_at
+        }
+        complete = len(entries) == len(self._messages)
         written = await asyncio.to_thread(self._spool.update, entries)
-        self.spooled.set()
+        if complete:
+            self.spooled.set()
         return written
 
     def _due(self) -> dict[str, _Message]:
@@ -130,31 +135,31 @@ class Shell:
             if not message.announced and message.due_at <= self._loop.time()
         }
 
-    async def _announce(self, due: dict[str, _Message], spooled: set[str]) -> None:
+    async def _announce(self, due: dict[str, _Message]) -> None:
         screen = await asyncio.to_thread(Screen.of, self._identity)
         try:
             writable = await screen.write(_BELL)
-            for name, message in due.items():
+            for message in due.values():
                 message.announced = True
-                if screen.nudge and name in spooled:
-                    continue
+            left_to_shell = await self._update_spool() if screen.nudge else set()
+            for name, message in due.items():
+                message.kept_until = self._loop.time() + _LINGER_SECONDS
                 # A program that has taken the screen is disturbed only for the shell's own watch,
                 # and since it may wipe the message, the next prompt prints it again.
-                if writable and (message.is_own or not screen.taken):
+                if writable and name not in left_to_shell and (message.is_own or not screen.taken):
                     writable = await screen.show(message.text)
                     message.shown = writable and not screen.taken
             screen.signal()
         finally:
             screen.close()
-        await self._update_spool()
 
     def _next_look(self, watched: bool) -> float | None:
         times = []
         for message in self._messages.values():
             if not message.announced:
                 times.append(message.due_at)
-            if not message.parcels:
-                times.append(message.withdrawn_at + _LINGER_SECONDS)
+            elif not message.parcels:
+                times.append(message.kept_until)
             elif not watched:
                 times.append(self._loop.time() + _POLL_SECONDS)
         return min(times, default=None)

@@ -30,8 +30,9 @@ def tell(pepe, terminal, text):
 
 
 def settle(pepe, terminal):
-    """Wait until the daemon has noted that it wrote to the terminal, if it was the one who did."""
-    eventually(lambda: " new" not in (spool(pepe, terminal) / "index").read_text(), "the index")
+    """The daemon lists a message just after writing it, and only then can a prompt confirm it."""
+    index = spool(pepe, terminal) / "index"
+    eventually(lambda: index.exists() and index.read_text(), "the index")
 
 
 def until_delivered(pepe):
@@ -52,8 +53,7 @@ def test_a_watch_answers_at_an_idle_prompt_and_spares_the_line(daemon, open_term
     terminal.until(lambda: terminal.cursor_row == f"{PROMPT} echo half-typed", "the line")
     assert daemon.client.show("job")["delivery"] == "held"  # Nobody may be looking.
 
-    if kind == "bash":
-        settle(daemon, terminal)
+    settle(daemon, terminal)
     terminal.type("re")
     terminal.until(lambda: terminal.cursor_row == f"{PROMPT} echo half-retyped", "the edit")
     terminal.type("\r")
@@ -79,6 +79,7 @@ def test_a_line_that_wraps_survives_a_long_message_at_the_foot_of_the_screen(
     terminal.until(lambda: terminal.cursor_row.endswith("> typed"), "the line")
     assert terminal.text.replace("\n", "").count("long") == 30
     assert "30" in terminal.rows
+    settle(daemon, terminal)
     terminal.type("\r")
     until_delivered(daemon)
     assert (daemon.work / "typed").read_text() == f"{word}\n"
@@ -110,6 +111,7 @@ def test_what_a_dead_connection_swallowed_is_repeated_by_the_next_shell(
     eventually(lambda: daemon.client.outbox()[0]["held"][0]["target"] == "terminal")
     second = open_terminal(kind)
     second.see("pepewatch: unseen")
+    eventually(lambda: (spool(daemon, second) / "index").exists(), "the index")
     second.run()
     until_delivered(daemon)
     second.type("exit\r")
@@ -123,6 +125,7 @@ def test_a_shell_registers_and_confirms_while_the_daemon_is_down(pepe, open_term
     pepe.start()
     tell(pepe, terminal, "once only")
     terminal.see("once only")
+    settle(pepe, terminal)
     pepe.kill()
     terminal.run()
     terminal.hang_up()
@@ -168,6 +171,7 @@ def test_a_prompt_starts_no_process_and_keeps_the_status(daemon, open_terminal, 
     before = faults_of_children()
     tell(daemon, terminal, "by builtins")
     terminal.see("by builtins")
+    settle(daemon, terminal)
     terminal.type("false\r")
     until_delivered(daemon)
     terminal.type("printf 'was %s\\n' $last\r")
@@ -219,6 +223,7 @@ def test_a_stalled_terminal_delays_no_other_and_loses_nothing(daemon, open_termi
     tell(daemon, other, "at once")
     other.see("at once")
     stalled.type("\x11")
+    settle(daemon, stalled)
     stalled.run()
     stalled.see("after the thaw")
 
@@ -231,6 +236,8 @@ def test_a_full_screen_program_is_disturbed_only_by_the_shells_own_watch(daemon,
     tell(daemon, terminal, "for this shell")
     terminal.see("for this shell")
     assert "for anyone" not in terminal.text
+    index = spool(daemon, terminal) / "index"
+    eventually(lambda: index.exists() and index.read_text().count("\n") == 2, "both to be listed")
     terminal.type("q")
     terminal.see("for anyone")
     terminal.see("for this shell")
@@ -277,8 +284,7 @@ def test_the_prompt_after_ctrl_c_confirms_too(daemon, open_terminal, kind):
     tell(daemon, terminal, "seen")
     terminal.see("seen")
     terminal.until(lambda: terminal.cursor_row.endswith("never mind"), "the line")
-    if kind == "bash":
-        settle(daemon, terminal)
+    settle(daemon, terminal)
     terminal.type("\x03")
     until_delivered(daemon)
 
@@ -308,3 +314,13 @@ def test_a_shell_that_replaces_itself_keeps_its_messages(daemon, open_terminal):
     tell(daemon, terminal, "still here")
     terminal.see("still here")
     assert terminal.child.isalive()
+
+
+@every_shell
+def test_a_message_that_races_with_a_prompt_shows_once(daemon, open_terminal, kind):
+    terminal = open_terminal(kind, lines=300)
+    for number in range(15):
+        terminal.type("\r" * 3)
+        tell(daemon, terminal, f"race {number}.")
+    terminal.until(lambda: terminal.run() or not daemon.client.outbox(), "every confirmation")
+    assert [terminal.raw.count(b"race %d." % number) for number in range(15)] == [1] * 15

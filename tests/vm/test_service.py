@@ -90,7 +90,7 @@ def test_a_restart_refuses_no_client(account):
     assert int(done.stdout) >= 3
 
 
-def test_a_stop_is_quick_and_spares_only_what_it_should(account):
+def test_a_stop_spares_only_what_it_should(account):
     account.add("acting", "--probe", "true #acting", "--then", "sleep 7001")
     probe = "setsid sleep 7002 & trap '' TERM; sleep 7003"
     account.add("probing", "--probe", probe, "--check-timeout", "1h")
