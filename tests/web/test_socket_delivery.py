@@ -2,6 +2,7 @@
 
 import json
 import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 import pytest
@@ -9,6 +10,7 @@ from aiohttp import WSCloseCode
 
 from pepewatchd.protocol.limits import CLIENTS, FRAME_BYTES
 from tests.support.polling import eventually
+from tests.web.clients import TOPIC
 from tests.web.serving import CONFIG
 
 
@@ -115,22 +117,31 @@ def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(web, conne
 def test_a_full_house_of_sessions_each_get_their_own_message_and_no_other(web, connect):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * CLIENTS, hard)), hard))
-    clients = {f"s{number}": connect() for number in range(CLIENTS)}
-    for name, client in clients.items():
-        client.join(session=name)
+    names = [f"s{number}" for number in range(CLIENTS)]
+    clients = [connect() for _ in names]
     with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
         connect()
     assert refused.value.status == 429
 
-    for name in clients:
-        web.pepe.client.notify(f"for {name}", [f"ws:{name}"])
-    for name, client in clients.items():
-        assert client.expect("watch")["text"] == f"for {name}"
-        client.sync()
+    def call_all(topic, event, payloads):
+        """All ask before any reads: a thousand round trips in a row are slow on a busy machine."""
+        for client, payload in zip(clients, payloads, strict=True):
+            client.send(json.dumps(["1", "all", topic, event, payload]))
+        return [client.frame()[3:] for client in clients]
+
+    def notify(name):
+        with web.pepe.connect() as daemon:
+            daemon.notify(f"for {name}", [f"ws:{name}"])
+
+    joined = call_all(TOPIC, "phx_join", [{"session": name} for name in names])
+    assert joined == [["phx_reply", {"status": "ok", "response": {"history": []}}]] * CLIENTS
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(notify, names))
+    assert [client.expect("watch")["text"] for client in clients] == [f"for {n}" for n in names]
+    nothing_else = [["phx_reply", {"status": "ok", "response": {}}]] * CLIENTS
+    assert call_all("phoenix", "heartbeat", [{}] * CLIENTS) == nothing_else
     eventually(lambda: not held(web))
-    for client in clients.values():
-        client.sync()
-        assert client.pushed == []
+    assert call_all("phoenix", "heartbeat", [{}] * CLIENTS) == nothing_else
 
 
 def test_a_bad_frame_is_refused_in_words(web, connect):
