@@ -33,7 +33,12 @@ def say(text: str) -> None:
 
 
 def notice(text: str, style: str | None = None) -> None:
-    sys.stderr.write(paint(visible(text, keep_lines=True), style, sys.stderr) + "\n")
+    """A notice that cannot be written must not turn what was done into a failure."""
+    try:
+        sys.stderr.write(paint(visible(text, keep_lines=True), style, sys.stderr) + "\n")
+        sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Python flushes once more at exit.
 
 
 def print_json(value: Any, *, one_line: bool = False) -> None:

@@ -24,6 +24,8 @@ def result(check: Check) -> tuple[str, str | None]:
     """Return a check's result in one line, and its colour."""
     if check["error"]:
         return f"error: {check['error']}", "red"
+    if check["failed"]:
+        return f"failed ({check['note']})", "red"
     detail = check["note"] or (f"exit {check['exit_code']}" if check["exit_code"] else None)
     verdict = "met" if check["met"] else "not met"
     return f"{verdict} ({detail})" if detail else verdict, "green" if check["met"] else None

@@ -14,7 +14,8 @@ from dataclasses import asdict
 from typing import Any
 
 from pepewatchd import paths
-from pepewatchd.config.loading import BadConfig
+from pepewatchd.config.loading import BadConfig, load
+from pepewatchd.config.settings import Config
 from pepewatchd.store import inspection
 from pepewatchd.store.disk import RealDisk
 from pepewatchd.store.errors import StoreError
@@ -37,7 +38,16 @@ def verify() -> Lines:
 def dump() -> Lines:
     from pepewatchd.channels.registry import shown
 
-    return inspection.dump(_disk(), shown)
+    try:
+        settings = load(paths.config_file())
+    except BadConfig:
+        settings = Config()
+
+    def censor(field: str, text: str) -> str:
+        is_target = field in ("deliver", "target", "targets")
+        return settings.hide_secrets(shown(text) if is_target else text)
+
+    return inspection.dump(_disk(), censor)
 
 
 def repair() -> Lines:

@@ -9,12 +9,8 @@ from typing import Any, TypeVar
 from pepewatchd.clock import Clock
 from pepewatchd.config.settings import Config
 from pepewatchd.processes.runner import Runner
-from pepewatchd.protocol.credentials import HIDDEN, hide_credentials
 
 T = TypeVar("T")
-
-# A shorter "secret", such as the api_key "none" of a local server, would blot out plain words.
-_SHORTEST_SECRET = 7
 
 _loaded_libraries: set[str] = set()
 
@@ -37,10 +33,7 @@ class Resources:
         return instance
 
     def hide_secrets(self, text: str) -> str:
-        for secret in self.config.secrets:
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, HIDDEN)
-        return hide_credentials(text)
+        return self.config.hide_secrets(text)
 
     async def close(self) -> None:
         for instance in reversed(list(self._shared.values())):

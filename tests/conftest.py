@@ -1,8 +1,13 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.installation import Installation  # noqa: E402
+
+# A suite started with `&` ignores Ctrl-C, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -99,6 +99,8 @@ def add(
         check = client.dry_run(description, trigger, **request)
         _print_notices(check.pop("notices"))
         (output.print_json if as_json else wording.print_check)(check)
+        if check["failed"]:
+            return exits.FIRED_BY_FAILURE
         return 0 if check["met"] else exits.FAILED
 
     watch = client.add(

@@ -133,7 +133,7 @@ def _named(call: Call, state: State) -> Watch:
         return commands.get(state, key)
     if name is None:
         raise Refusal("invalid", "Name the watch by its 'id' or its 'key'.")
-    return commands.find(state, name)
+    return commands.find(state, call.core.resources.hide_secrets(name))
 
 
 def _waiter(call: Call) -> str:

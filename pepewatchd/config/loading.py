@@ -75,11 +75,19 @@ def _parse(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(
-            f'{error}. Text needs straight quotes, as in name = "value". See pepewatch.toml(5).'
-        ) from None
+        raise ValueError(f"{error}.{_syntax_hint(str(error), text)}{_MANUAL}") from None
     except RecursionError:
         raise ValueError("its values are nested too deeply. See pepewatch.toml(5).") from None
+
+
+def _syntax_hint(error: str, text: str) -> str:
+    number = re.search(r"line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
+    if "twice" in error or "overwrite" in error:
+        return " Keep one of the two."
+    if odd := re.search(r"[\xa0\u2000-\u200f\u202f\ufeff]", line):
+        return f" The line has the invisible character U+{ord(odd[0]):04X}; type it again."
+    return ' Text needs straight quotes, as in name = "value".' if "=" in line else ""
 
 
 def _refuse_unknown(document: dict[str, Any]) -> None:

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pepewatchd.config import values
+from pepewatchd.protocol.credentials import HIDDEN, hide_credentials
 
 SECRET_VARIABLES = ("PEPEWATCH_TELEGRAM_TOKEN", "PEPEWATCH_MODEL_API_KEY", "PEPEWATCH_WEB_TOKEN")
+# A shorter "secret", such as the api_key "ollama" of a local server, would blot out plain words.
+_SHORTEST_SECRET = 7
 
 
 def _key(default: object, read: Callable[[object], object]) -> Any:
@@ -72,9 +76,14 @@ class Config:
     web: Web = field(default_factory=Web)
     targets: dict[str, str] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
     def secrets(self) -> list[str]:
         """Return what must appear in no log, listing or message."""
         tokens = [self.telegram.token, self.model.api_key, self.web.token]
         urls = [url for url in self.targets.values() if "://" in url]
-        return [secret for secret in (*urls, *tokens) if secret]
+        return [each for each in (*urls, *tokens) if each and len(each) >= _SHORTEST_SECRET]
+
+    def hide_secrets(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, HIDDEN)
+        return hide_credentials(text)

@@ -54,12 +54,15 @@ async def propose(core: Core, fields: Fields, origin: str | None = None) -> Prop
             f"{kind.option if kind.calls_model else '--compose'} needs a model. Set base_url and "
             "name under [model] in the configuration (see pepewatch.toml(5)); then: pepectl reload",
         )
-    packed = environment.pack(
-        environment.login_environment() if variables is None else variables, config.secrets
-    )
+    left_out: list[str] = []
+    if variables is None:
+        variables = environment.login_environment()
+    packed = environment.pack(variables, config.secrets, left_out)
     for command in filter(None, (*kind.commands(spec.trigger), spec.then)):
         await _check_syntax(core, command, spec.shell)
     needed = spec.then or kind.needs_environment(spec.trigger)
+    if needed and left_out:
+        notices.append(f"Left out, for holding a secret of the daemon's: {', '.join(left_out)}.")
     return Proposal(spec, packed if needed else b"", allow_duplicate, tuple(notices))
 
 
@@ -145,6 +148,12 @@ def _digest(data: bytes) -> str:
 async def _check_syntax(core: Core, command: str, shell: str) -> None:
     if not os.access(shell, os.X_OK) or os.path.isdir(shell):
         raise Refusal("invalid", f"The shell {shell} cannot be run. Check --shell.")
+    if script.misread_by_dash(command, shell):
+        raise Refusal(
+            "invalid",
+            f"{shell} reads '&>' as 'run in the background', which always succeeds. "
+            "Write >/dev/null 2>&1, or add --shell bash.",
+        )
     complaint = await _parse(core, command, shell)
     if complaint is None:
         return
@@ -165,7 +174,7 @@ async def _parse(core: Core, command: str, shell: str) -> str | None:
         parser, script.Place(), output.feed, _SYNTAX_CHECK_SECONDS
     )
     output.finish()
-    if not ending.status or ending.status < 0:
+    if not ending.status or not output.text:  # `zsh -n` exits 1 in silence for `! true`.
         return None
     first_line = output.text.partition("\n")[0].replace("/dev/fd/3", "").lstrip(": ")
     first_line = f"line {first_line}" if first_line[:1].isdigit() else first_line

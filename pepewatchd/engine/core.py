@@ -96,6 +96,7 @@ class Core:
         """Queue a message that belongs to no watch. `targets` are already accepted."""
         if not text.strip():
             raise Refusal("invalid", "The message is empty. Is a shell variable unset?")
+        text = self.resources.hide_secrets(text)
         deliveries = tuple(Delivery(target) for target in targets)
         notification = Notification(self.new_key(), text, self.resources.clock.now(), deliveries)
         # Essential, since "the disk is full" is just what a script might have to say.

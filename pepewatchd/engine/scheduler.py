@@ -128,7 +128,7 @@ class Scheduler:
         run.due = None
         if run.task and not by_its_own_check:  # That one still has to answer its askers.
             run.task.cancel()
-        _refuse(run.askers)
+            _refuse(run.askers)
         run.trigger.disarm()
         if len(self._deadlines) > 2 * len(self._runs) + 16:
             self._deadlines = [entry for entry in self._deadlines if entry[2].due is not None]
@@ -179,6 +179,7 @@ class Scheduler:
                     await self._check(run)
         finally:
             run.task = None
+            _refuse(run.askers)
         if run.due is None and self._runs.get(run.key) is run:
             self._end(run.key)
 
@@ -203,6 +204,8 @@ class Scheduler:
             )
             if outcome:
                 run.streak = outcome.streak
+                if self._runs.get(run.key) is not run:  # It was the last, so it answers them all.
+                    askers += run.askers
                 for asker in askers:
                     if not asker.done():
                         asker.set_result(outcome.check)

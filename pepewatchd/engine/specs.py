@@ -7,6 +7,7 @@ from dataclasses import fields as dataclass_fields
 
 from pepewatchd.config.settings import Config
 from pepewatchd.fields import Fields
+from pepewatchd.protocol.credentials import HIDDEN
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import DESCRIPTION_CHARACTERS
@@ -22,7 +23,8 @@ _PLAIN_MATCH = Match()
 
 def read_spec(fields: Fields, config: Config, deliver: tuple[str, ...], notices: list[str]) -> Spec:
     """What the user should know about the result is added to `notices`."""
-    description = _description(fields)
+    description = _without_secrets(_description(fields), "description", config, notices)
+    message = _not_blank(fields, "message", "The message")
     trigger_fields = Fields(fields.raw("trigger"), "trigger")
     name = trigger_fields.required("kind")
     kind = trigger_type(name)
@@ -49,7 +51,7 @@ def read_spec(fields: Fields, config: Config, deliver: tuple[str, ...], notices:
         max_checks=max_checks,
         check_timeout=timeout or kind.default_timeout,
         match=match,
-        message=_not_blank(fields, "message", "The message"),
+        message=message and _without_secrets(message, "message", config, notices),
         compose=_not_blank(fields, "compose", "The --compose prompt"),
         then=fields.os_text("then", "The --then command"),
         notify_expiry=fields.flag("notify_expiry", config.defaults.notify_expiry),
@@ -72,6 +74,13 @@ def _description(fields: Fields) -> str:
     if not watch_id(description):
         raise Refusal("invalid", "The description needs a letter or a digit, to make an id from.")
     return description
+
+
+def _without_secrets(text: str, what: str, config: Config, notices: list[str]) -> str:
+    hidden = config.hide_secrets(text)
+    if hidden != text:
+        notices.append(f"A token or password in the {what} was replaced by {HIDDEN}.")
+    return hidden
 
 
 def _match(fields: Fields, kind: type[Trigger]) -> Match:

@@ -86,6 +86,7 @@ def check_view(check: Check) -> View:
     return {
         "at": timestamp(check.at),
         "met": check.met,
+        "failed": check.failed,
         "exit_code": check.exit_code,
         "output": check.output,
         "error": check.error and well_formed(check.error),

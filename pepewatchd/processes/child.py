@@ -10,7 +10,8 @@ _GRACE_SECONDS = 0.1
 _READ_BYTES = 64 * 1024
 _MOST_READS_AFTER_EXIT = 17  # A pipe holds at most 1 MiB; a leftover may go on refilling it.
 
-Reader = Callable[[bytes], bool]  # Takes output, and says whether it has seen enough.
+# Takes output, and says whether it has seen enough. The pipe rests until a future is done.
+Reader = Callable[[bytes], bool | asyncio.Future[bool]]
 
 
 @dataclass(slots=True)
@@ -43,8 +44,7 @@ class Child:
 
     def attend(self) -> None:
         """Begin to read the output and to count the time."""
-        self._selected = True
-        self._loop.add_reader(self.pipe, self._read)
+        self._start_reading()
         if self._timeout is not None:
             self._end_at(self.started + self._timeout, Ending(timed_out=True))
 
@@ -73,9 +73,25 @@ class Child:
         data = os.read(self.pipe, _READ_BYTES)
         if not data:
             self._stop_reading()
-        elif self._reader(data) and not self._satisfied:
+        elif isinstance(enough := self._reader(data), bool):
+            self._note(enough)
+        else:
+            self._stop_reading()
+            enough.add_done_callback(self._go_on)
+
+    def _go_on(self, enough: asyncio.Future[bool]) -> None:
+        if not self.ending.done() and not enough.cancelled():
+            self._start_reading()
+            self._note(enough.result())
+
+    def _note(self, enough: bool) -> None:
+        if enough and not self._satisfied:
             self._satisfied = True
             self._end_at(self._loop.time() + _GRACE_SECONDS, Ending())
+
+    def _start_reading(self) -> None:
+        self._selected = True
+        self._loop.add_reader(self.pipe, self._read)
 
     def _end_at(self, when: float, ending: Ending) -> None:
         if self._timer:

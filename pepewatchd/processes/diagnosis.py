@@ -1,13 +1,15 @@
 """Tell a command that answered "no" from one that gave no answer."""
 
+import re
 import signal
+from functools import lru_cache
 
 from pepewatchd.processes.child import Ending
 from pepewatchd.processes.script import NO_DIRECTORY, Place
 from pepewatchd.protocol.durations import format_duration
 
 USE_BASH = "This needs bash: add --shell bash."
-_BASH_ONLY = ("[[", "source", "declare", "shopt", "let", "mapfile", "function")
+_BASH_ONLY = ("[[:", "source:", "declare:", "shopt:", "let:", "mapfile:", "function:")
 _SHELL_SIGNAL_STATUS = range(129, 160)
 
 
@@ -18,11 +20,10 @@ def diagnose(ending: Ending, output: str, place: Place, timeout: float = 0) -> s
         return f"timed out after {format_duration(timeout)}"
     if status is None:
         return ending.start_error
-    # dash goes on after an unknown `[[`, so `[[ a ]] || echo down` would pass for an answer.
-    if ": not found" in output and place.shell.endswith(("/sh", "/dash")):
-        for word in _BASH_ONLY:
-            if f"eval: {word}: not found" in output:
-                return f"{word}: not found. {USE_BASH}"
+    # A shell goes on after these, so `! missing` or `[[ a ]] || echo down` would look like answers.
+    if output and (complaint := _complaint(place.shell).search(output)):
+        needs_bash = complaint[1].endswith("operator") or complaint[1].startswith(_BASH_ONLY)
+        return f"{complaint[1][:200]}. {USE_BASH}" if needs_bash else complaint[1][:200]
     if status < 0 or status in _SHELL_SIGNAL_STATUS:
         return f"killed by {_signal_name(-status if status < 0 else status - 128)}"
     if status == 126 and output.endswith(NO_DIRECTORY):
@@ -34,6 +35,19 @@ def diagnose(ending: Ending, output: str, place: Place, timeout: float = 0) -> s
     if not last_line:
         return meaning
     return last_line if status == 127 and "not found" in last_line else f"{meaning}: {last_line}"
+
+
+def without_complaints(output: str, place: Place) -> str:
+    """Return the output but for what the shell said of a broken command: that was not asked for."""
+    return _complaint(place.shell).sub("", output).removesuffix(NO_DIRECTORY)
+
+
+@lru_cache(maxsize=16)
+def _complaint(shell: str) -> re.Pattern[str]:
+    """Match a line from this very shell, as dash, bash and zsh word it, and not a program's."""
+    source = rf"(?:{re.escape(shell)}: (?:line )?\d+: |\(eval\):\d+: )(?:eval: )?"
+    trouble = r"command not found: .*|.{1,300}: (?:command not found|not found|unexpected operator)"
+    return re.compile(rf"(?m){source}({trouble})$\n?")
 
 
 def _signal_name(number: int) -> str:

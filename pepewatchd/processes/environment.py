@@ -1,7 +1,7 @@
 """The environment that a watch's commands run in."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from pepewatchd.config.settings import SECRET_VARIABLES
@@ -23,16 +23,23 @@ _WITHHELD = frozenset((*SECRET_VARIABLES, *_SYSTEMD_VARIABLES.split(), MARKER_VA
 _LOGIN_VARIABLES = ("HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TZ", "USER", "XDG_RUNTIME_DIR")
 
 
-def pack(variables: object, secrets: Iterable[str]) -> bytes:
-    """Return what is stored: sorted, so that equal environments are kept once."""
+def pack(variables: object, secrets: Sequence[str], left_out: list[str] | None = None) -> bytes:
+    """Return what is stored: sorted, so that equal environments are kept once.
+
+    The names of the user's variables that hold one of our `secrets` are added to `left_out`.
+    """
     if not isinstance(variables, Mapping):
         raise Refusal("invalid", "'environment' must be a map of names to texts.")
-    ours = set(secrets)
     entries = []
     for name, value in variables.items():
         if not (isinstance(name, str) and isinstance(value, str)) or not name or "=" in name:
             raise Refusal("invalid", "'environment' must be a map of names to texts.")
-        if name not in _WITHHELD and value not in ours:
+        if name in _WITHHELD:
+            continue
+        if secrets and any(secret in value for secret in secrets):
+            if left_out is not None:
+                left_out.append(name)
+        else:
             entries.append(os_bytes(f"{name}={value}", f"The variable {name[:80]}") + b"\0")
     check_size("The environment", sum(map(len, entries)), ENVIRONMENT_BYTES)
     if entries and len(longest := max(entries, key=len)) > _KERNEL_VARIABLE_BYTES:

@@ -19,6 +19,7 @@ _VARIABLE = b"_PW"
 _EVALUATE = 'eval "$_PW"'
 _BOURNE_FAMILY = frozenset(("ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"))
 _PLAIN_WORDS = re.compile(r"[\w ./:=,@%+-]*")
+_QUOTED = re.compile(r"""(?s)\\.|'[^']*'?|"(?:[^"\\]|\\.)*"?""")
 _KEYWORD = re.compile(r" *(case|do|done|elif|else|esac|fi|for|if|in|then|until|while)( |$)")
 
 
@@ -65,6 +66,13 @@ def syntax_check(command: str, shell: str) -> str | None:
     if name == "sh" and _PLAIN_WORDS.fullmatch(command) and not _KEYWORD.match(command):
         return None
     return _as_file(f"exec {quote(shell)} -n", command)
+
+
+def misread_by_dash(command: str, shell: str) -> bool:
+    """dash takes `cmd &>/dev/null` for `cmd &` and then an empty command, which succeeds."""
+    if "&>" not in command or not os.path.realpath(shell).endswith("/dash"):
+        return False
+    return "&>" in _QUOTED.sub("_", command).replace("&&", "_")
 
 
 def _as_file(interpreter: str, text: str) -> str:

@@ -63,6 +63,8 @@ class RealDisk:
 
     def sync(self, name: str) -> None:
         os.fdatasync(self._fd(name))
+        if os.fstat(self._fd(name)).st_nlink == 0:
+            raise OSError(errno.ENOENT, "it has been deleted")
 
     def rename(self, old: str, new: str) -> None:
         os.rename(self._path(old), self._path(new))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pepewatchd.protocol.credentials import hide_credentials
 from pepewatchd.store import reading
 from pepewatchd.store.disk import Disk
 from pepewatchd.store.errors import Damaged
@@ -11,7 +10,8 @@ from pepewatchd.store.frames import FORMAT_VERSION, HEADER_BYTES, RESERVE
 from pepewatchd.store.records import to_plain
 from pepewatchd.store.repair import lenient_files
 
-_TARGET_FIELDS = ("deliver", "target", "targets")
+Censor = Callable[[str, str], str]  # Given a field's name and text, returns what may be shown.
+
 _READINGS = 3
 
 
@@ -39,7 +39,7 @@ def verify(disk: Disk) -> dict[str, Any]:
     }
 
 
-def dump(disk: Disk, show_target: Callable[[str], str]) -> Iterator[dict[str, Any]]:
+def dump(disk: Disk, censor: Censor) -> Iterator[dict[str, Any]]:
     """Yield each frame that can be read, and each stretch that cannot."""
     for file, _ in lenient_files(disk):
         name, position = file.header.kind, HEADER_BYTES
@@ -50,7 +50,7 @@ def dump(disk: Disk, show_target: Callable[[str], str]) -> Iterator[dict[str, An
             place = {"file": name, "offset": frame.start}
             try:
                 events = [
-                    {"event": type(event).__name__, **_public(to_plain(event), show_target)}
+                    {"event": type(event).__name__, **_public(to_plain(event), censor)}
                     for event in file.events(frame)
                 ]
             except (Damaged, TypeError, AttributeError, KeyError):
@@ -62,13 +62,13 @@ def dump(disk: Disk, show_target: Callable[[str], str]) -> Iterator[dict[str, An
             yield {"file": name, "offset": position, "unreadable": len(tail)}
 
 
-def _public(value: Any, show_target: Callable[[str], str], field: str = "") -> Any:
+def _public(value: Any, censor: Censor, field: str = "") -> Any:
     if isinstance(value, dict):
-        return {str(name): _public(each, show_target, name) for name, each in value.items()}
+        return {str(name): _public(each, censor, name) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_public(each, show_target, field) for each in value]
+        return [_public(each, censor, field) for each in value]
     if isinstance(value, bytes):  # An environment is never shown.
         return f"({len(value)} bytes)"
     if isinstance(value, str):
-        return hide_credentials(show_target(value) if field in _TARGET_FIELDS else value)
+        return censor(field, value)
     return value

@@ -35,6 +35,7 @@ class Journal:
         self._header = Header.new(JOURNAL, os.urandom(8), 0)
         self._reserve: Reserve | None = None
         self._torn_tail = b""
+        self._size_when_refused = 0
         self.sequence = 0
         self.size = HEADER_BYTES
         self.snapshot_size = 0
@@ -82,16 +83,18 @@ class Journal:
 
     @property
     def wants_compaction(self) -> bool:
-        return not self.full and self.size > max(self._compact_after_bytes, self.snapshot_size)
+        grown = self.size - self._size_when_refused
+        return not self.full and grown > max(self._compact_after_bytes, self.snapshot_size)
 
     def compact(self, state: State) -> None:
         """Replace the history with `state`, which must be that of the last commit."""
+        self._size_when_refused = self.size  # If there is no room, wait for as much growth again.
         self._catch_up()
         store_id = self._header.store_id
         self.snapshot_size = save_snapshot(self._disk, store_id, self.sequence, state)
         header = Header.new(JOURNAL, store_id, self.sequence)
         self.size = atomic.save(self._disk, JOURNAL, [header.encode()])
-        self._header = header
+        self._header, self._size_when_refused = header, 0
 
     def _resume(self, contents: reading.Contents) -> None:
         disk, journal = self._disk, contents.files[JOURNAL]

@@ -93,8 +93,7 @@ class Ledger:
         self._closed = True
         if self._writer:
             await self._writer
-        if self._notes_timer:
-            self._notes_timer.cancel()
+        self._cancel_notes_timer()
         if not self.broken.done():
             await self._offload(self.journal.close)
 
@@ -103,7 +102,13 @@ class Ledger:
             loop = asyncio.get_running_loop()
             self._notes_timer = loop.call_later(NOTES_WAIT_SECONDS, self._save_notes)
 
+    def _cancel_notes_timer(self) -> None:
+        if self._notes_timer:
+            self._notes_timer.cancel()
+            self._notes_timer = None
+
     def _save_notes(self) -> None:
+        self._cancel_notes_timer()
         if self._notes:
             self.commit(lambda _: [], essential=True).cancel()
 
@@ -111,9 +116,7 @@ class Ledger:
         commit.events, commit.riders = commit.decide(self.head), []
         if with_riders and self._notes:
             commit.riders, self._notes = list(self._notes.values()), {}
-            if self._notes_timer:
-                self._notes_timer.cancel()
-                self._notes_timer = None
+            self._cancel_notes_timer()
         for event in commit.events:
             self.head.apply(event)
         self._queue.append(commit)

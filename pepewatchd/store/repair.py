@@ -117,6 +117,8 @@ class _Salvage:
     def _apply(self, file: StoreFile, frame: Frame) -> None:
         try:
             for event in file.events(frame):
+                if isinstance(event, events.Fired) and event.key not in self.state.watches:
+                    self.state.apply(events.Queued(event.notification))  # Only its watch is lost.
                 self.state.apply(event)
                 if isinstance(event, events.Checked | events.Resumed | events.Fired):
                     self._suspects.discard(event.key)  # It was still active after the loss.

@@ -1,13 +1,18 @@
 """Search a stream of output in bounded memory, and keep its tail."""
 
+import asyncio
 import os
 import re
+from functools import partial
 
+from pepewatchd import threads
 from pepewatchd.protocol.limits import KIB, OUTPUT_KEPT_BYTES
 from pepewatchd.triggers.patterns import compile_pattern
 from pepewatchd.watches.model import Match
 
 _LONGEST_REGEX_MATCH = 64 * KIB
+# RE2's worst case is text times pattern size. Up to this size a search takes some milliseconds.
+_LARGEST_QUICK_PATTERN = 64
 _COLOUR = re.compile(rb"\x1b(?:\[[0-9;:]{0,64}[mK]|\(B)")
 _UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-9;:]{0,64}|\()?|\r)\Z")
 _LOOKS_AHEAD = re.compile(r"\$|\\[bBz]")
@@ -39,9 +44,29 @@ class Output:
 
             self._hash = blake2b(digest_size=16)
         self._keep_bytes = keep_bytes
+        self.size = 0
         self._tail = self._held_back = b""
         self.searches = bool(self._wanted)
         self.found = self.failed = False
+        self.is_slow = (match.matches or match.fail_matches) is not None and any(
+            compile_pattern(pattern).programsize > _LARGEST_QUICK_PATTERN
+            for pattern in filter(None, (match.matches, match.fail_matches))
+        )
+        self._in_order = asyncio.Lock() if self.is_slow else None
+
+    async def feed_patiently(self, data: bytes) -> bool:
+        """`feed`, in a thread if the pattern is large enough to hold up the loop."""
+        if self._in_order is None:
+            return self.feed(data)
+        async with self._in_order:
+            return await threads.in_turn(self, partial(self.feed, data))
+
+    async def finish_patiently(self, *, complete: bool = True) -> None:
+        if self._in_order is None:
+            self.finish(complete=complete)
+            return
+        async with self._in_order:
+            await threads.in_turn(self, partial(self.finish, complete=complete))
 
     def feed(self, data: bytes) -> bool:
         """Take the next piece, and say whether the answer is now known."""
@@ -66,6 +91,7 @@ class Output:
         return self._hash.hexdigest() if self._hash else None
 
     def _take(self, data: bytes, *, last: bool) -> None:
+        self.size += len(data)
         self._tail = (self._tail + data)[-self._keep_bytes - 8 :]
         if self._hash:
             self._hash.update(data)

@@ -35,7 +35,8 @@ def judge(watch: Watch, seen: Observation, occasion: Occasion) -> Outcome:
     if met and not seen.failed and streak < match.times:
         note = f"{streak} of {match.times} in a row"
     error = None if seen.failed else seen.error
-    check = Check(occasion.ended_at, met, seen.exit_code, seen.output, error, note or seen.note)
+    note = note or seen.note
+    check = Check(occasion.ended_at, met, seen.exit_code, seen.output, error, note, seen.failed)
     answered = error is None
     errors = 0 if answered else before.errors_in_a_row + 1
     report_errors = (

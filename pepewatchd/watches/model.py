@@ -54,6 +54,7 @@ class Check:
     output: str = ""
     error: str | None = None
     note: str | None = None  # Why the answer is what it is, when the output does not say.
+    failed: bool = False  # Met by --fail-matches.
 
 
 @dataclass(frozen=True, slots=True)

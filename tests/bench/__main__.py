@@ -17,6 +17,7 @@ BENCHMARKS = (
     "startup",
     "adds",
     "churn",
+    "dashboard",
 )
 
 

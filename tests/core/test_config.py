@@ -52,6 +52,8 @@ def test_each_way_of_saving_reads_the_same(read, data):
         ("[model]\nname = “qwen”", "line 2.*straight quotes"),
         ('[web]\ntoken_file = "absent"', "No such file"),
         ('[web]\ntoken = "a"\ntoken_file = "b"', "Keep one"),
+        ("[limits]\n[limits]", "Keep one of the two"),
+        ("[limits]\nmax_active\xa0= 1", "U.00A0"),
         ("a = " + "[" * 5000, "nested too deeply"),
         (TEXT.encode("latin-1"), "line 1 is not UTF-8"),
     ],

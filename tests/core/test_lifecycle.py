@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import shutil
 import signal
 
 import pytest
@@ -148,6 +149,12 @@ def test_with_no_room_an_add_is_refused_whole_and_fires_are_still_recorded(pepe)
     assert pepe.json("status")["disk_full"]
     pepe.crash_and_restart()
     assert [(each["id"], each["delivery"]) for each in pepe.client.watches()] == [("w", "held")]
+
+
+def test_a_deleted_state_directory_stops_the_daemon_instead_of_swallowing_adds(daemon):
+    shutil.rmtree(daemon.state)
+    daemon.ctl("watch", "add", "w", "--probe", "false", status=3)
+    assert daemon.process.wait(45) == 1 and "has been deleted" in daemon.log
 
 
 def test_sighup_reloads_and_a_bad_file_leaves_the_old_settings(daemon):

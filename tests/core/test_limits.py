@@ -5,8 +5,8 @@ import resource
 import pytest
 
 from pepectl.client import Refusal
-from tests.core.test_socket import Raw, frame
 from tests.support import usage
+from tests.support.raw_client import Raw, frame
 
 KIB, MIB = 1024, 1024 * 1024
 

@@ -1,6 +1,7 @@
 """Probes, against a real daemon and real shells."""
 
 import os
+import random
 import shutil
 import signal
 
@@ -223,6 +224,69 @@ def test_a_broken_probe_is_no_answer(daemon, probe, error, rule):
     assert daemon.client.show("w")["state"] == "pending"
 
 
+@pytest.mark.parametrize("shell", ["dash", "bash", "zsh"])
+@pytest.mark.parametrize(
+    ("probe", "rule"),
+    [
+        ("! pgrepp -f nightly", {}),
+        ("dockerr ps | grep -q job", {"negate": True}),
+        ("pg_isreadyy", {"contains": "ready"}),
+        ("pg_isreadyy", {"fail_matches": "not"}),
+    ],
+)
+def test_a_missing_command_is_no_answer_whatever_follows(daemon, shell, probe, rule):
+    check = daemon.client.dry_run(
+        "w", {"kind": "probe", "command": probe}, shell=need(shell), **rule
+    )
+    assert "not found" in check["error"] and not check["met"]
+
+
+def test_what_dash_would_misread_does_not_fire(daemon):
+    dash = ("--shell", need("dash"), "--dry-run")
+    for misread in ("false &>/dev/null", "! [ up == up ]"):
+        result = daemon.ctl("watch", "add", "w", "--probe", misread, *dash, status=1)
+        assert "--shell bash" in result.stdout + result.stderr
+    for fine in ("echo '&>' \"&>\" &&>/dev/null true", "missing 2>/dev/null || echo x: not found"):
+        daemon.ctl("watch", "add", "w", "--probe", fine, *dash)
+
+
+@pytest.mark.parametrize("rule", [{"matches": "."}, {"fail_matches": "cannot"}, {"negate": True}])
+def test_a_missing_directory_is_an_error_under_every_rule(daemon, rule):
+    daemon.add_probe("w", "ls", cwd=str(daemon.work / "gone"), **rule)
+    assert "cannot enter" in daemon.checked("w")["error"]
+    assert daemon.client.show("w")["state"] == "pending"
+
+
+def test_after_false_over_ssh_is_warned_of(daemon):
+    args = ("--probe", "true ssh web1", "--after-false")
+    assert "|| false" in daemon.ctl("watch", "add", "w", *args).stderr
+
+
+def test_a_large_pattern_is_searched_whole_and_off_the_loop(daemon):
+    text = "".join(random.Random(1).choices("ex", k=150_000))
+    (daemon.work / "line").write_text(f"{text}e{'x' * 600}END")
+    on_the_loop = usage.main_thread_cpu_seconds(daemon.pid), usage.cpu_seconds(daemon.pid)
+    daemon.add_probe("w", "cat line", matches="e.{600}END$", check_timeout=600)
+    daemon.until("w", state="done")
+    loop = usage.main_thread_cpu_seconds(daemon.pid) - on_the_loop[0]
+    assert loop < (usage.cpu_seconds(daemon.pid) - on_the_loop[1]) / 2
+
+
+def test_our_secrets_are_hidden_wherever_they_were_typed(pepe):
+    pepe.configure('[web]\ntoken = "hunter2-web"\n[model]\napi_key = "ollama"')
+    probe = 'echo "$DB_USER,$AUTH" # Bearer hunter2-web localhost/health?token=hunter3'
+    name, message = "https://ana:hunter4@host/", "hunter2-web {output}"
+    env = {"AUTH": "Bearer hunter2-web", "DB_USER": "ollama"}
+    notices = pepe.start().ctl(
+        "watch", "add", name, "--probe", probe, "--message", message, env=env
+    )
+    assert "AUTH" in notices.stderr and "replaced by ***" in notices.stderr
+    assert pepe.until(name, delivery="delivered")["text"] == "*** ollama,"
+    pepe.ctl("notify", "hunter2-web")
+    shown = [pepe.ctl(*each).stdout for each in (("watch", "list", "--json"), ("journal", "dump"))]
+    assert "hunter" not in "".join(shown) + pepe.log
+
+
 def test_wanted_output_outweighs_an_error(daemon):
     daemon.add_probe("w", "echo UP; exit 255", contains="UP")
     assert daemon.until("w", state="done")["last_check"]["error"] is None
@@ -239,11 +303,17 @@ def test_an_endless_probe_fires_when_the_word_appears(daemon, rule):
 
 @pytest.mark.parametrize(("verb", "state"), [("cancel", "cancelled"), ("pause", "paused")])
 def test_the_users_word_kills_a_running_check_and_drops_its_result(daemon, verb, state):
-    daemon.add("w", "--probe", "echo $$ >pid; until [ -e go ]; do sleep 0.05; done")
+    daemon.add(
+        "w",
+        "--probe",
+        "echo $$ >pid; until [ -e go ]; do sleep 0.05; done",
+        "--check-timeout",
+        "1h",
+    )
     probe = pid_in(daemon.work / "pid")
     daemon.ctl("watch", verb, "w")
-    (daemon.work / "go").touch()
     eventually(lambda: not usage.is_running(probe), "the check to be killed")
+    (daemon.work / "go").touch()
     daemon.crash_and_restart()
     assert daemon.client.show("w")["state"] == state
     assert "fired" not in daemon.log

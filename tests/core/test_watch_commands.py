@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.polling import eventually
+from tests.support.raw_client import Raw
 from tests.support.terminal import on_terminal
 
 
@@ -110,6 +111,8 @@ def test_if_absent_succeeds_for_the_same_watch_only(daemon):
 def test_a_dry_run_prints_its_result_and_saves_nothing(daemon):
     assert daemon.ctl("watch", "add", "w", "--probe", "echo hi", "--dry-run").stdout == "met\nhi\n"
     assert daemon.add("w", "--probe", "exit 3", "--dry-run", status=1)["exit_code"] == 3
+    failing = ("--probe", "echo BAD", "--fail-matches", "BAD", "--dry-run")
+    assert daemon.ctl("watch", "add", "w", *failing, status=6).stdout.startswith("failed")
     assert daemon.client.watches() == [] and "fired" not in daemon.log
 
 
@@ -201,16 +204,21 @@ def test_wait_does_not_follow_the_id_to_a_later_watch(daemon):
     assert waiter.wait(45) == 5
 
 
-def test_the_baseline_and_the_false_mark_survive_a_crash(daemon):
-    (daemon.work / "value").write_text("one")
-    daemon.add("changed", "--probe", "cat value", "--changed", "--every", "1")
-    daemon.add("back", "--probe", "grep two value", "--after-false", "--every", "1")
-    eventually(lambda: daemon.ctl("journal", "dump").stdout.count("Checked") >= 2)
-    daemon.kill()
-    (daemon.work / "value").write_text("two")
-    daemon.start()
-    daemon.until("changed", state="done")
-    daemon.until("back", state="done")
+def test_check_gets_the_result_of_a_running_check_that_fires(daemon):
+    daemon.add_probe("w", "touch began; until [ -e go ]; do sleep 0.05; done")
+    eventually((daemon.work / "began").exists)
+    raw = Raw(daemon)
+    raw.send(id=1, op="watch.check", args={"id": "w"})
+    raw.send(id=2, op="daemon.status")
+    assert raw.read()["id"] == 2
+    (daemon.work / "go").touch()
+    assert raw.read()["ok"].items() >= {"met": True, "state": "done"}.items()
+
+
+def test_a_notice_that_cannot_be_written_is_no_failure(daemon):
+    daemon.run("sh", "-c", "pepectl watch add a --probe false 2>&-")
+    daemon.run("sh", "-c", "pepectl watch add b --probe 'false b' 2>/dev/full")
+    assert len(daemon.client.watches()) == 2
 
 
 def test_counts_are_saved_at_a_stop(daemon):
@@ -255,8 +263,12 @@ def test_colour_is_for_terminals_without_no_color(daemon):
 
 
 def test_on_a_terminal_add_shows_the_first_check(daemon):
-    shown = on_terminal(daemon, "watch", "add", "w", "--probe", "mycheck").raw
-    assert "First check: error: mycheck: not found" in shown or "still running" in shown
+    def shows_it():  # On a busy machine one check may take longer than add waits.
+        shown = on_terminal(daemon, "watch", "add", "w", "--probe", "mycheck").raw
+        daemon.client.cancel("w")
+        return "First check: error: mycheck: not found" in shown
+
+    eventually(shows_it)
 
 
 def test_add_warns_of_what_will_not_last(daemon):

@@ -43,7 +43,7 @@ def journal(data):
         reading.read(disk)
         return
     try:
-        json.dumps(list(inspection.dump(disk, shown)))
+        json.dumps(list(inspection.dump(disk, lambda field, text: shown(text))))
         repair(disk)
     except Unreadable as error:
         assert "newer" in str(error)

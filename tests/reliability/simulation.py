@@ -44,7 +44,8 @@ class World:
         """Start a daemon and run `script()` beside it. Return True if that got to its end. Then
         the daemon is gone at once, as after SIGKILL, unless the script has stopped it."""
         loop = VirtualLoop(self.clock)
-        loop.set_exception_handler(lambda loop, context: None)
+        errors = []
+        loop.set_exception_handler(lambda loop, context: errors.append(context.get("exception")))
         try:
             with suppress(Crash, StoreError):
                 loop.run_until_complete(self._run(script))
@@ -58,6 +59,8 @@ class World:
                 with suppress(Crash):
                     loop.run_until_complete(asyncio.wait(tasks))
             loop.close()
+            expected = Crash | StoreError | BaseExceptionGroup | None
+            assert [each for each in errors if not isinstance(each, expected)] == []
 
     async def add(self, name, **options):
         args = {

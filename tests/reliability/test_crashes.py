@@ -8,6 +8,7 @@ import pytest
 
 from pepewatchd.store import reading
 from pepewatchd.store.errors import DiskFailed, DiskFull
+from pepewatchd.store.journal import Journal
 from tests.reliability import LONG
 from tests.reliability.history import COMMITS, check_recovery, journal_on, replay, summary
 from tests.reliability.simulated_disk import Crash, SimulatedDisk, error
@@ -139,6 +140,22 @@ def test_a_power_cut_with_no_write_under_way_raises_no_alarm():
     for disk in (wiped, trimmed) * 20:
         disk.names()  # Another call, and so another seed.
         assert not any(reading.read(cut).torn for cut in disk.power_cuts())
+
+
+def test_a_compaction_without_room_is_not_tried_after_every_commit():
+    disk = SimulatedDisk()
+    journal = Journal(disk, compact_after_bytes=200, reserve_bytes=1024)
+    journal.recover()
+    journal.append(COMMITS[0])
+    assert journal.wants_compaction
+    disk.full = True
+    with pytest.raises(DiskFull):
+        journal.compact(replay(COMMITS[:1]))
+    disk.full = False
+    journal.append(COMMITS[3])
+    assert not journal.wants_compaction
+    journal.append(COMMITS[1])
+    assert journal.wants_compaction
 
 
 def test_a_torn_tail_waits_for_room_and_meanwhile_commits_go_on():

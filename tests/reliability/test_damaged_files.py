@@ -178,6 +178,14 @@ def test_repair_keeps_the_originals_and_rearms_nothing_that_had_ended():
         assert watches and all(watch.state != "pending" for watch in watches)
 
 
+def test_repair_keeps_a_held_message_whose_watch_is_lost():
+    files, sizes = stored(commits=COMMITS[:3], close=True)
+    journal = files["journal"]
+    disk = SimulatedDisk(files | {"journal": journal[: sizes[0]] + b"?" + journal[sizes[0] + 1 :]})
+    repair(disk)
+    assert journal_on(disk).recover().outbox == replay(COMMITS[:3]).outbox
+
+
 def test_a_repair_cut_short_can_be_run_again():
     files, sizes = stored(close=True)
     journal = files["journal"]

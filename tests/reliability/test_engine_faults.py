@@ -118,6 +118,39 @@ def test_counts_reach_the_disk_within_30_s_and_a_streak_does_not():
     assert world.live(after)
 
 
+def test_the_baseline_and_the_false_mark_are_on_disk_at_once():
+    for rule, saved in (("changed", "baseline"), ("after_false", "seen_false")):
+        world = World()
+
+        async def before(world=world, rule=rule):
+            await world.add("w", **{rule: True})
+            await asyncio.sleep(5)
+
+        async def after(world=world, saved=saved):
+            assert getattr(world.watch("w").progress, saved)
+
+        assert world.live(before)
+        world.disk = world.disk.power_cut()
+        assert world.live(after)
+
+
+def test_counts_are_still_saved_after_a_fire_on_a_full_disk():
+    world = World()
+
+    async def script():
+        await world.add("a", interval=5)
+        await asyncio.sleep(12)
+        world.disk.full = True
+        world.true.add("a")
+        await asyncio.sleep(60)
+        world.disk.full = False
+        await world.add("b")
+        await asyncio.sleep(HOUR)
+        assert world.watch("b").progress.checks >= len(world.checks["b"]) - 1
+
+    assert world.live(script)
+
+
 def test_a_met_result_that_cannot_be_saved_is_kept_until_it_can_be():
     world = World()
 

@@ -10,6 +10,11 @@ def cpu_seconds(pid):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
+def main_thread_cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/task/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
 def memory_mib(pid, field="VmRSS"):
     return _status(f"/proc/{pid}", field) / 1024
 
