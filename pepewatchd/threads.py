@@ -12,22 +12,32 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
 _Call = asyncio.Future[tuple[Any, BaseException | None]]
+_Job = Callable[[], Callable[[], object]]  # Returns what reports its outcome.
 
+_MOST_SPARES = 2  # Waking a thread is quicker than starting one, and an event is waiting.
+
+_spares: list[SimpleQueue[_Job]] = []
+_queues: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 _calls: dict[Hashable, _Call] = {}
 _lookup_seconds: ContextVar[list[float] | None] = ContextVar("lookup_seconds", default=None)
 
 
 async def in_turn(subject: Hashable, work: Callable[[], T]) -> T:
     """Run `work` once the subject's earlier call is over. Cancelling leaves a started one going."""
-    while earlier := _calls.get(key := (asyncio.get_running_loop(), subject)):
-        await asyncio.wait([earlier])
-    result: T = await _result(_start(key, work))
-    return result
+    key = (asyncio.get_running_loop(), subject)
+    # The lock keeps the order, so that a caller with much to do cannot starve the others.
+    async with _queues.setdefault(key, asyncio.Lock()):
+        while earlier := _calls.get(key):
+            await asyncio.wait([earlier])
+        result: T = await _result(_start(key, work))
+        return result
 
 
 async def shared(subject: Hashable, work: Callable[[], T]) -> T:
@@ -54,17 +64,31 @@ def _start(key: Hashable, work: Callable[[], object]) -> _Call:
         del _calls[key]
         call.set_result((result, error))
 
-    def run() -> None:
+    def job() -> Callable[[], object]:
         try:
-            outcome = partial(finish, work(), None)
+            return partial(loop.call_soon_threadsafe, finish, work(), None)
         except BaseException as error:
-            outcome = partial(finish, None, error)
-        with suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(outcome)
+            return partial(loop.call_soon_threadsafe, finish, None, error)
 
-    threading.Thread(target=run, daemon=True).start()
+    try:
+        jobs = _spares.pop()
+    except IndexError:
+        jobs = SimpleQueue()
+        threading.Thread(target=_serve, args=(jobs,), daemon=True).start()
+    jobs.put(job)
     _calls[key] = call
     return call
+
+
+def _serve(jobs: "SimpleQueue[_Job]") -> None:
+    stays = True
+    while stays:
+        report = jobs.get()()
+        if stays := len(_spares) < _MOST_SPARES:
+            _spares.append(jobs)
+        with suppress(RuntimeError):  # The loop has closed.
+            report()
+        del report
 
 
 async def _result(call: _Call) -> Any:

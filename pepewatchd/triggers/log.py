@@ -1,5 +1,6 @@
 """`--log`: a line that is written from now on passes the match rule."""
 
+import errno
 import time
 from functools import partial
 
@@ -15,6 +16,8 @@ from pepewatchd.watches.model import Match, Observation, Spec
 NEWLINE_PATIENCE_SECONDS = 5  # A prompt, or a program's last words, may never get one.
 _TURN_SECONDS = 0.1  # Then other watches of this path get its thread, and a pause takes effect.
 
+# Another host has deleted the file, or its FUSE server has gone.
+_DEAD_DESCRIPTOR = (errno.ESTALE, errno.EIO, errno.ENOTCONN)
 _LOST = "it was replaced while nobody was watching, so lines may have been missed"
 _WHY_NOT = {
     "--not": "would be met at once, before any line came. To hear that a log has gone quiet, "
@@ -99,7 +102,18 @@ class LogTrigger(PathTrigger):
 
     def _read(self, follower: Follower, was_removed: bool) -> Hit | bool | None:
         """Return a hit, False at the end of the log, or None at the end of the turn."""
+        try:
+            return self._take_turn(follower, was_removed)
+        except OSError as error:
+            if error.errno in _DEAD_DESCRIPTOR:  # The next check starts from the stored place.
+                follower.close()
+                self._follower = None
+            raise
+
+    def _take_turn(self, follower: Follower, was_removed: bool) -> Hit | bool | None:
         turn_ends = time.monotonic() + _TURN_SECONDS
+        if early := follower.glance():
+            return early
         if self.armed:
             self.events.walk()
         problem = None

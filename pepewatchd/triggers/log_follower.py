@@ -83,6 +83,12 @@ class Follower:
                 self._close(file)
         return False
 
+    def glance(self) -> Hit | None:
+        """A short cut before `locate`: mostly the line is in a file that is open already."""
+        # At the very start, reading on would hide a copy and truncation from `locate`.
+        result = self.advance() if self.current and self.current.place.offset else None
+        return result if isinstance(result, Hit) else None
+
     def unfinished_hit(self) -> Hit | None:
         """Return the hit in a line that still lacks its newline."""
         hits = (file.judge(self._rule, file.unfinished) for file in self.files)

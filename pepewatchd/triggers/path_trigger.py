@@ -21,6 +21,7 @@ ABSENT = (FileNotFoundError, NotADirectoryError)  # Any other error is no answer
 
 _LONGEST_PATH_BYTES = 4095
 _LONGEST_NAME_BYTES = 255
+_LET_GO_SECONDS = 0.01  # After a fire, the message goes first.
 _PREPARE_SECONDS = 10  # pepectl is waiting.
 
 
@@ -48,7 +49,9 @@ class PathTrigger(WokenTrigger):
 
     def disarm(self) -> None:
         super().disarm()
-        threads.afterwards(self.path, self.let_go)
+        asyncio.get_running_loop().call_later(
+            _LET_GO_SECONDS, threads.afterwards, self.path, self.let_go
+        )
 
     def let_go(self) -> None:
         """Runs in the path's thread: even a close can hang."""

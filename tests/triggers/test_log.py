@@ -1,10 +1,14 @@
 """--log: which lines count."""
 
+import asyncio
+import errno
 import os
 
 import pytest
 
 from pepectl.client import Refusal
+from pepewatchd.triggers.log import LogTrigger
+from pepewatchd.watches.model import Match, Spec
 from tests.support.polling import eventually
 from tests.triggers.watcher import append
 
@@ -112,3 +116,25 @@ def test_only_a_regular_file_is_a_log(watcher, make):
     watcher.noted("not a regular file")
     with pytest.raises(Refusal, match="not a regular file"):
         watcher.add(LOG, "second", contains="x")
+
+
+def test_a_stale_handle_is_an_error_only_once(tmp_path, monkeypatch):
+    """As on NFS, when another host deletes the file that we hold."""
+    path = tmp_path / "app.log"
+    path.write_text("old\n")
+    spec = Spec("w", LOG | {"path": str(path)}, (), 60, 9, 30, Match(contains="READY"))
+
+    def stale():
+        raise OSError(errno.ESTALE, os.strerror(errno.ESTALE))
+
+    async def story():
+        trigger = LogTrigger(spec, b"", None)
+        cursor = (await trigger.check((await trigger.prepare()).cursor)).cursor
+        monkeypatch.setattr(trigger._follower.current, "status", stale)
+        path.write_text("READY\n")
+        with pytest.raises(Refusal, match="stale file handle"):
+            await trigger.check(cursor)
+        assert (await trigger.check(cursor)).output == "READY"
+        trigger.let_go()
+
+    asyncio.run(story())

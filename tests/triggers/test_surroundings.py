@@ -58,7 +58,7 @@ def test_a_hung_file_system_stalls_only_its_own_watch(unstarted, start_apart):
         watcher.pepe.client.resume("w")
     with pytest.raises(Refusal, match="did not answer"):
         watcher.add(hung | {"kind": "log"}, "log", contains="x", check_timeout=0.2)
-    assert int(watcher.status("Threads")) <= threads
+    assert int(watcher.status("Threads")) <= threads + 2  # Spares may have come.
     watcher.add({"kind": "file", "path": "fine"}, "fine")
     (watcher.work / "fine").touch()
     watcher.fired("fine")
