@@ -37,6 +37,7 @@ class LogTrigger(PathTrigger):
         super().__init__(spec, environment, resources)
         self._follower: Follower | None = None
         self._saved_turnovers = 0
+        self._unfinished: Hit | None = None
         self._unfinished_since: float | None = None
 
     @classmethod
@@ -131,11 +132,12 @@ class LogTrigger(PathTrigger):
         # Truncated between `locate` and `listen_to`, it would have woken nobody.
         if not result and follower.current and follower.current.was_rewritten():
             return None
+        self._unfinished = None if result else follower.unfinished_hit()
         return result
 
     def _at_the_end(self, follower: Follower) -> Observation:
         note = "no matching line yet" if follower.current else "it does not exist"
-        if hit := follower.unfinished_hit():
+        if hit := self._unfinished:
             now = time.monotonic()
             self._unfinished_since = self._unfinished_since or now
             if (patience := self._unfinished_since + NEWLINE_PATIENCE_SECONDS - now) <= 0:

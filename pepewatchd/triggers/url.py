@@ -104,6 +104,7 @@ class UrlTrigger(Trigger):
                     down, problem = _classify(error)
         if down and (exchange.proxied or not exchange.sent):  # That is not the server's silence.
             down, problem = None, f"through the proxy: {down}" if exchange.proxied else down
+        await exchange.output.finish_patiently(complete=exchange.complete)
         return self._scrubbed(self._observation(exchange, down, problem))
 
     async def _fetch(self, exchange: _Exchange, deadline: asyncio.Timeout) -> None:
@@ -157,7 +158,6 @@ class UrlTrigger(Trigger):
         self, exchange: _Exchange, down: str | None, problem: str | None
     ) -> Observation:
         output, status_fits = exchange.output, self._has_wanted_status(exchange)
-        output.finish(complete=exchange.complete)
         note = f"HTTP {exchange.status}" if exchange.status else down
         if exchange.status and (output.found or not self._body_decides(exchange)):
             problem = None

@@ -32,7 +32,7 @@ async def read_body(response: "httpx.Response", output: Output, limit: int) -> b
     async for data in response.aiter_raw():
         received += len(data)
         for piece in unpacker.pieces(data) if unpacker else (data,):
-            if output.feed(piece):
+            if await output.feed_patiently(piece):
                 return False
             unpacked += len(piece)
             if max(received, unpacked) > limit:

@@ -85,7 +85,8 @@ def test_a_body_that_does_not_end(watcher, web):
     assert "did not end within 2s" in seen("/drip", check_timeout=2, **unfinished)["error"]
     assert "broke off" in seen("/cut", **unfinished)["error"]
     for path in ("/flood", "/bomb"):
-        assert seen(path, **unfinished)["error"] == "the body goes on after 256 MiB"
+        check = seen(path, check_timeout=150, **unfinished)
+        assert check["error"] == "the body goes on after 256 MiB"
     assert watcher.peak_megabytes() - before < 20
 
 
