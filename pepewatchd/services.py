@@ -9,11 +9,7 @@ from pepewatchd.watches import events
 
 _BOT = "pepewatchd.bot.service:Bot"
 _COMPOSER = "pepewatchd.agent.composer:Composer"
-# These have work to pick up after a restart whenever their topic of `State.memory` is in use.
-_BY_TOPIC = {
-    "shells": "pepewatchd.shells.service:Shells",
-    "approvals": "pepewatchd.agent.approvals:Approvals",
-}
+_APPROVALS = "pepewatchd.agent.approvals:Approvals"
 
 
 def start(core: Core) -> None:
@@ -30,9 +26,8 @@ def start(core: Core) -> None:
     if cut_short:
         core.tasks.start(core.ledger.insist(lambda _: cut_short))
     core.ledger.subscribe(compose_fires)
-    for topic, reference in _BY_TOPIC.items():
-        if topic in state.memory:
-            core.service(load(reference))
+    if "approvals" in state.memory:  # Open requests must expire, whether or not anyone asks.
+        core.service(load(_APPROVALS))
     start_configured(core)
 
 
