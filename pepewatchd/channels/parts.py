@@ -43,7 +43,7 @@ async def send_parts(
     So a crash gives a marked repeat, while a server that cannot be reached costs no write.
     """
     first, repeat = parcel.delivery.parts_sent, parcel.delivery.in_doubt
-    if first >= len(parts):  # The target's name has been given to a service with larger parts.
+    if first >= len(parts):  # A newer Apprise may allow the service larger parts.
         first = 0
     recorded = False
 

@@ -1,8 +1,12 @@
 """Decisions about one target's share of a notification. None does anything if it is not held."""
 
+import hashlib
+
 from pepewatchd.watches import events
 from pepewatchd.watches.model import Delivery
 from pepewatchd.watches.state import State
+
+_NAMES = "targets"  # The topic of `State.memory`.
 
 
 def find(state: State, notification_id: str, target: str) -> Delivery | None:
@@ -15,17 +19,28 @@ def confirm(notification_id: str, target: str, state: State) -> list[events.Even
     return [events.Delivered(notification_id, target)] if held else []
 
 
-def record(notification_id: str, attempt: Delivery, state: State) -> list[events.Event]:
-    stored = find(state, notification_id, attempt.target)
-    return [] if stored in (None, attempt) else [events.Attempted(notification_id, attempt)]
-
-
-def start_again(notification_id: str, target: str, state: State) -> list[events.Event]:
-    """The target's name has a new meaning, so its sent parts may have gone to someone else."""
-    stored = find(state, notification_id, target)
-    if not (stored and stored.parts_sent):
+def record(
+    notification_id: str, attempt: Delivery, meaning: str | None, state: State
+) -> list[events.Event]:
+    if find(state, notification_id, attempt.target) in (None, attempt):
         return []
-    return [events.Attempted(notification_id, Delivery(target, in_doubt=True))]
+    noted = follow_name(attempt.target, meaning, state) if attempt.parts_sent else []
+    return [*noted, events.Attempted(notification_id, attempt)]
+
+
+def follow_name(target: str, meaning: str | None, state: State) -> list[events.Event]:
+    """`meaning` is what [targets] says of the target. If that is new, the parts that were sent
+    went to someone else, or were cut elsewhere, so those messages start again."""
+    # Short, so that it gives away nothing of a secret in the URL.
+    digest = meaning and hashlib.sha256(meaning.encode()).hexdigest()[:8]
+    if state.memory.get(_NAMES, {}).get(target) == digest:
+        return []
+    restarts = [
+        events.Attempted(notification.id, Delivery(target, in_doubt=True))
+        for notification in state.outbox.values()
+        if (held := notification.delivery(target)) and held.parts_sent
+    ]
+    return [events.Remembered(_NAMES, target, digest), *restarts]
 
 
 def move(notification_id: str, old: str, new: str, state: State) -> list[events.Event]:

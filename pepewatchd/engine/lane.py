@@ -108,8 +108,8 @@ class Lane:
     async def _deliver(self, notification_id: str, afresh: bool) -> None:
         """Cancelled once the durable outbox no longer holds the message for this target."""
         ledger, target, loop = self._ledger, self._target, asyncio.get_running_loop()
-        if afresh:
-            await ledger.insist(partial(deliveries.start_again, notification_id, target))
+        if afresh:  # What the cancelled attempt committed may still be waiting for its fsync.
+            await ledger.insist(lambda _: [])
         while not self._shared.closing and (
             delivery := deliveries.find(ledger.durable, notification_id, target)
         ):
@@ -130,12 +130,18 @@ class Lane:
                 await ledger.insist(partial(deliveries.confirm, notification_id, target))
 
     async def _send(self, notification: Notification, delivery: Delivery) -> None:
+        ledger, target = self._ledger, self._target
+        meaning = self._shared.resources.config.targets.get(target)
+
         async def record(parts_sent: int, in_doubt: bool) -> None:
-            attempt = Delivery(self._target, parts_sent, in_doubt)
-            await self._ledger.insist(partial(deliveries.record, notification.id, attempt))
+            attempt = Delivery(target, parts_sent, in_doubt)
+            await ledger.insist(partial(deliveries.record, notification.id, attempt, meaning))
 
         try:
-            channel, address = self._shared.channels.route(self._target)
+            channel, address = self._shared.channels.route(target)
+            if delivery.parts_sent:
+                await ledger.insist(partial(deliveries.follow_name, target, meaning))
+                delivery = deliveries.find(ledger.durable, notification.id, target) or delivery
             await channel.send(Parcel(notification, delivery, address, record))
         except Refusal as refusal:
             raise DeliveryError(refusal.message, lasting=True) from None

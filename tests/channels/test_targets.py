@@ -54,6 +54,23 @@ def test_a_name_that_is_removed_holds_its_message_and_its_new_owner_gets_all(sen
     assert first.startswith("a" * 4000) and second == "b"
 
 
+def test_parts_start_again_only_if_the_name_changed_while_the_daemon_was_down(sender, telegram):
+    def restart_with(target):
+        sender.stop()
+        telegram.mend()
+        sender.configure(f'{telegram.config()}[targets]\nphone = "{target}"')
+        sender.start()
+        drained(sender)
+
+    restart_with(TO_ALICE)
+    for first, target in (("a", TO_ALICE), ("b", TO_BOB)):
+        telegram.fail(ApiError(403, "Forbidden: bot was blocked by the user"), after=1)
+        held(sender, first * 4000 + "end", "phone")
+        restart_with(target)
+    assert list(map(without_lateness, telegram.texts(ALICE))) == ["a" * 4000, "end", "b" * 4000]
+    assert [text[:3] for text in telegram.texts(BOB)] == ["bbb", "end"]
+
+
 def test_a_held_message_can_be_retried_sent_elsewhere_or_dropped(sender, telegram):
     telegram.blocked.add(ALICE)
     for name in ("one", "two", "three"):
