@@ -6,15 +6,15 @@ from pepewatchd.channels.base import DeliveryError
 
 # 409 is how a server says that it is still working on this idempotency key.
 _PASSING = (408, 409, 423, 425, 429)
-_GATEWAY_TIMEOUTS = (504, 524)
-_ELSEWHERE = "Send it elsewhere with 'pepectl outbox retry ID --deliver TARGET', or drop it"
+GATEWAY_TIMEOUTS = (504, 524)  # The server behind the gateway may still have taken it.
+ELSEWHERE = "Send it elsewhere with 'pepectl outbox retry ID --deliver TARGET', or drop it"
 
 
 def http_failure(status: int, retry_after: float = 0) -> DeliveryError:
     phrase = next((f" {known.phrase}" for known in HTTPStatus if known == status), "")
     answer = f"the server answered {status}{phrase}"
     if status >= 500 or status in _PASSING:
-        return DeliveryError(answer, retry_after=retry_after, in_doubt=status in _GATEWAY_TIMEOUTS)
+        return DeliveryError(answer, retry_after=retry_after, in_doubt=status in GATEWAY_TIMEOUTS)
     if status < 400:
         remedy = "Redirects are not followed: use the final URL"
     elif status in (401, 402, 403, 407):
@@ -22,7 +22,7 @@ def http_failure(status: int, retry_after: float = 0) -> DeliveryError:
     elif status in (404, 405, 410):
         remedy = "Check the URL"
     else:
-        remedy = _ELSEWHERE
+        remedy = ELSEWHERE
     return DeliveryError(f"{answer}. {remedy}", lasting=True, retry_after=retry_after)
 
 

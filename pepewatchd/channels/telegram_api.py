@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pepewatchd.channels.parts import Leaving
 from pepewatchd.config.settings import Telegram
@@ -26,6 +26,7 @@ class Exchange:
     left: bool = False
     status: int | None = None
     confirmed: bool = False  # The answer said "ok", whatever else was in it.
+    result: Any = None  # Of such an answer, as plain JSON.
 
 
 current_exchange: ContextVar[Exchange | None] = ContextVar("current_exchange", default=None)

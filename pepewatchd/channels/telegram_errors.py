@@ -7,12 +7,11 @@ from telegram import error as errors
 
 from pepewatchd import http
 from pepewatchd.channels.base import DeliveryError
+from pepewatchd.channels.statuses import ELSEWHERE, GATEWAY_TIMEOUTS
 from pepewatchd.channels.telegram_api import Exchange
 from pepewatchd.protocol.durations import format_duration
 
-_GATEWAY_TIMEOUTS = (504, 524)  # The server behind the gateway may still have taken it.
 _DESCRIPTION_CHARACTERS = 200
-_ELSEWHERE = "Send it elsewhere with 'pepectl outbox retry ID --deliver TARGET', or drop it"
 _LET_IT_POST = "Let the bot post there; in a channel, make it an administrator"
 _REMEDIES = {
     "blocked by the user": "Unblock the bot in Telegram",
@@ -50,10 +49,10 @@ def failure(error: Exception, exchange: Exchange) -> DeliveryError:
         said = error.message.removeprefix("Forbidden: ").removeprefix("Conflict: ")
         said = said.partition("; ")[0][:_DESCRIPTION_CHARACTERS]
         found = (remedy for words, remedy in _REMEDIES.items() if words in said.lower())
-        return DeliveryError(f"{said}. {next(found, _ELSEWHERE)}", lasting=True)
+        return DeliveryError(f"{said}. {next(found, ELSEWHERE)}", lasting=True)
     if status >= 500 or status in (408, 429):
         reason = f"Telegram answered HTTP {status}"
-        return DeliveryError(reason, in_doubt=status in _GATEWAY_TIMEOUTS)
+        return DeliveryError(reason, in_doubt=status in GATEWAY_TIMEOUTS)
     # A captive portal answers like this too, and goes away by itself.
     return DeliveryError(
         f"the answer (HTTP {status}) is not the Bot API's. Check api_url and proxy under [telegram]"

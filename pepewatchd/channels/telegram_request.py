@@ -19,8 +19,8 @@ from pepewatchd.protocol.errors import Refusal
 
 def new_bot(token: str, settings: Telegram) -> telegram.Bot:
     """This reads the system's certificates, so call it in a thread."""
-    # They log the token, and a traceback for every error page of a proxy.
-    logging.getLogger("telegram").setLevel(logging.CRITICAL)
+    # They log the token, people's messages, and a traceback for every error page of a proxy.
+    logging.getLogger("telegram").setLevel(logging.CRITICAL + 1)
     logging.getLogger("httpx").setLevel(logging.WARNING)
     try:
         request = _Request(settings)
@@ -64,7 +64,9 @@ class _Request(HTTPXRequest):
         except TimeoutError as error:
             raise telegram.error.TimedOut from error
         if exchange := current_exchange.get():
-            exchange.status, exchange.confirmed = status, _says_ok(payload)
+            answer = _answer(payload)
+            exchange.status, exchange.confirmed = status, answer.get("ok") is True
+            exchange.result = answer.get("result") if exchange.confirmed else None
         return status, payload
 
 
@@ -80,9 +82,9 @@ async def _follow(request: httpx.Request) -> None:
     request.extensions["trace"] = trace
 
 
-def _says_ok(payload: bytes) -> bool:
+def _answer(payload: bytes) -> dict[str, Any]:
     try:
         answer = json.loads(payload)
     except ValueError:
-        return False
-    return isinstance(answer, dict) and answer.get("ok") is True
+        return {}
+    return answer if isinstance(answer, dict) else {}

@@ -174,6 +174,17 @@ def test_a_press_that_comes_again_after_a_crash_does_not_undo_a_later_word(bot, 
     assert bot.client.show("api")["state"] == "pending"
 
 
+def test_an_update_that_the_library_cannot_read_holds_up_no_other(pepe, telegram):
+    telegram.say(None, user=STRANGER, dice={"a_field_of_a_newer_api": 1})
+    telegram.say("/id")
+    pepe.configure(telegram.config(allowed_users=[ALICE]))
+    pepe.start()
+    telegram.wait_for_text(f"--deliver telegram:{ALICE}")
+    telegram.wait_until_read()
+    eventually(lambda: pepe.log.count("Skipping a Telegram update") == 1)
+    assert "newer_api" not in pepe.log
+
+
 def test_update_ids_may_start_anew(bot, telegram):
     listing(telegram)
     telegram.wait_until_read()
