@@ -37,8 +37,7 @@ async def change_watch(request: web.Request) -> web.Response:
     if verb == "check":
         return _answer(request, await _check(daemon, key))
     if verb == "retry":
-        await daemon.call("outbox.retry", id=key)  # The message of a fire has its watch's key.
-        return _answer(request, "Trying again now.")
+        return _answer(request, await _retry(daemon, key))
     watch = await daemon.call(f"watch.{verb}", key=key)
     return _answer(request, f"{_DONE[verb]} {watch['id']}.")
 
@@ -61,6 +60,21 @@ async def _check(daemon: Daemon, key: str) -> str:
         return f"{result['id']} fired."
     unfired = " It is paused, so it did not fire." * (result["state"] == "paused" and result["met"])
     return f"{result['id']}: {wording.result(result)[0].rstrip('.')}.{unfired}"
+
+
+async def _retry(daemon: Daemon, key: str) -> str:
+    """A watch's messages have its key for an id, with `-then` or the like unless it is the fire."""
+    ids = [each["id"] for each in await daemon.collect("outbox.list")]
+    held = [each for each in ids if each.partition("-")[0] == key]
+    if not held:
+        raise Refusal("not_found", "No message of that watch is held any more.")
+    for notification_id in held:
+        try:
+            await daemon.call("outbox.retry", id=notification_id)
+        except Refusal as refusal:
+            if refusal.code != "not_found":  # It may have gone out behind the one before.
+                raise
+    return "Trying again now."
 
 
 def _answer(request: web.Request, notice: str) -> web.Response:

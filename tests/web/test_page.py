@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from pepectl.commands.watch_request import TRIGGERS
 from pepectl.web.listing import PAGE_ROWS
+from tests.channels.receivers import receiver
 from tests.support.model_server import create, verdict
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
@@ -129,6 +130,23 @@ def test_a_message_that_cannot_be_delivered_says_why_and_can_be_retried(web, vis
         return pepe.client.show("later")["held"][0]["retry_at"] > first["held"][0]["retry_at"]
 
     eventually(was_tried_again)
+
+
+def test_a_held_message_that_is_not_the_fire_can_be_retried_too(web, visit):
+    pepe = web.pepe
+    with receiver() as hook:
+        hook.script = [200, 403]
+        pepe.add_probe("deploy", "true", then="false", deliver=[f"webhook:{hook.url}"])
+        page = live(visit())
+        press(row(page, "deploy"), "Retry now")
+        pepe.until("deploy", held=[])
+
+        hook.script = [403]
+        options = {"max_checks": 1, "notify_expiry": True, "deliver": [f"webhook:{hook.url}"]}
+        pepe.add_probe("late", "false", **options)
+        press(row(page, "late"), "Retry now")
+        pepe.until("late", held=[])
+    assert [post.body["text"][0] for post in hook.posts] == list("✅⚠⚠⌛⌛")
 
 
 def test_markup_stays_text_whether_loaded_or_pushed(web, model, visit):
