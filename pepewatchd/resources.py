@@ -1,7 +1,6 @@
 """What triggers and channels may use of the daemon around them."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
@@ -9,12 +8,11 @@ from typing import Any, TypeVar
 from pepewatchd.clock import Clock
 from pepewatchd.config.settings import Config
 from pepewatchd.processes.runner import Runner
+from pepewatchd.singletons import Singletons
 
 T = TypeVar("T")
 
 _loaded_libraries: set[str] = set()
-
-log = logging.getLogger(__name__)
 
 
 class Resources:
@@ -23,25 +21,17 @@ class Resources:
         self.clock = clock
         self.runner = runner
         self.host = host
-        self._shared: dict[object, Any] = {}
+        self._shared = Singletons(self)
 
     def shared(self, make: Callable[["Resources"], T]) -> T:
         """Return the daemon's one `make(resources)`. Its `aclose`, if any, is awaited at stop."""
-        if make not in self._shared:
-            self._shared[make] = make(self)
-        instance: T = self._shared[make]
-        return instance
+        return self._shared.get(make)
 
     def hide_secrets(self, text: str) -> str:
         return self.config.hide_secrets(text)
 
     async def close(self) -> None:
-        for instance in reversed(list(self._shared.values())):
-            if hasattr(instance, "aclose"):
-                try:
-                    await instance.aclose()
-                except Exception:
-                    log.exception("Closing %s failed.", type(instance).__name__)
+        await self._shared.close()
 
 
 def load(reference: str) -> Any:

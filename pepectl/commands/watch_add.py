@@ -156,8 +156,9 @@ def _confirm(watch: Watch, waiting: bool) -> None:
 def _warn(watch: Watch, environment: dict[str, str]) -> None:
     warnings = []
     if not paths.unit_installed():
-        warnings.append("No service is installed, so after a reboot it waits for the next pepectl. "
-                        "Run: pepectl service install")  # fmt: skip
+        if "pepectl.autostart" not in sys.modules:  # That has just said so.
+            warnings.append("No service is installed, so a reboot stops the checking. "
+                            "Run: pepectl service install")  # fmt: skip
     elif not paths.outlives_logout():
         warnings.append("Without linger the service stops when you log out. "
                         f"Run: sudo loginctl enable-linger {paths.user_name()}")  # fmt: skip

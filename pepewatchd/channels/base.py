@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pepewatchd.protocol.lateness import lateness
 from pepewatchd.resources import Resources
 from pepewatchd.watches.model import Delivery, Notification
 
@@ -40,11 +39,6 @@ class Parcel:
     address: str  # The target after its `kind:`, with a name from [targets] resolved.
     # Makes parts_sent and in_doubt durable, for a later attempt to go on from.
     record: Callable[[int, bool], Awaitable[None]]
-
-    def text_at(self, now: float) -> str:
-        """Return the text for a person, who is told when it fired if that was a while ago."""
-        late = lateness(self.notification.fired_at, now)
-        return f"{self.notification.text}\n({late})" if late else self.notification.text
 
 
 class Channel(ABC):

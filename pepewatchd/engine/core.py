@@ -1,9 +1,8 @@
 """The engine's parts, put together. Every way in (socket, bot, agent) works on this."""
 
-import logging
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pepewatchd.channels.registry import Channels
 from pepewatchd.config.settings import Config
@@ -15,13 +14,12 @@ from pepewatchd.engine.scheduler import Scheduler
 from pepewatchd.engine.tasks import Tasks
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.resources import Resources
+from pepewatchd.singletons import Singletons
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.watches import commands, events
 from pepewatchd.watches.model import Delivery, Notification
 
 T = TypeVar("T")
-
-log = logging.getLogger(__name__)
 
 
 def random_key() -> str:
@@ -46,7 +44,7 @@ class Core:
         self.tasks = Tasks()  # For work that belongs to no part. Cancelled at the stop.
         self._actions = Actions(ledger, resources)
         self._retention = Retention(ledger, resources)
-        self._services: dict[object, Any] = {}
+        self._services = Singletons(self)
 
     def start(self) -> None:
         self.scheduler.on_checked = self.changes.touch
@@ -59,25 +57,16 @@ class Core:
 
     def service(self, make: Callable[["Core"], T]) -> T:
         """Return the one `make(core)`. It may have `reloaded()`, and an `aclose()` to await."""
-        if make not in self._services:
-            self._services[make] = make(self)
-        instance: T = self._services[make]
-        return instance
+        return self._services.get(make)
 
     def reload(self, config: Config) -> None:
         self.resources.config = config
-        for part in (self.outbox, self._retention, *self._services.values()):
-            if hasattr(part, "reloaded"):
-                part.reloaded()
+        for part in (self.outbox, self._retention, *self._services.having("reloaded")):
+            part.reloaded()
 
     async def close(self) -> None:
         await self.scheduler.close()
-        for service in reversed(list(self._services.values())):
-            if hasattr(service, "aclose"):
-                try:
-                    await service.aclose()
-                except Exception:
-                    log.exception("Closing %s failed.", type(service).__name__)
+        await self._services.close()
         for part in (self.tasks, self._actions, self._retention, self.outbox, self.resources):
             await part.close()
         await self.ledger.close()

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pepewatchd.protocol.errors import Refusal, did_you_mean
 from pepewatchd.watches import events
@@ -11,6 +12,7 @@ from pepewatchd.watches.state import State, condition
 _MOST_IDS_COMPARED = 1000
 
 
+@lru_cache(maxsize=64)
 def watch_id(description: str) -> str:
     """Return the description in lower case, with `-` for each run of anything but letters."""
     words: list[str] = [""]
