@@ -61,8 +61,10 @@ class Core:
 
     def reload(self, config: Config) -> None:
         self.resources.config = config
-        for part in (self.outbox, self._retention, *self._services.having("reloaded")):
-            part.reloaded()
+        self.outbox.reloaded()
+        self._retention.reloaded()
+        for service in self._services.having("reloaded"):
+            service.reloaded()
 
     async def close(self) -> None:
         await self.scheduler.close()
