@@ -1,6 +1,7 @@
 """`--unit`: a systemd unit is in one of some states."""
 
 import asyncio
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
@@ -21,10 +22,14 @@ from pepewatchd.watches.model import Match, Observation, Spec
 _PREPARE_SECONDS = 10  # pepectl is waiting.
 _RETRY_SECONDS = (0.25, 30)  # The first, and the longest.
 _STARTED = "ActiveEnterTimestamp"
+_CHANGED = "StateChangeTimestamp"
 
 
 class UnitTrigger(WokenTrigger):
-    """The cursor has `exists`, once the unit has been seen to, and when it last `started`."""
+    """The cursor has `exists`, once the unit has been seen to, and when it last `started`.
+
+    A failure that is dated up to `old_until` was there before the add.
+    """
 
     option = "--unit"
     match_options = CONDITION_OPTIONS | {"fail_matches"}
@@ -36,6 +41,8 @@ class UnitTrigger(WokenTrigger):
         self._wanted = states | RUNNING if "active" in states else states
         self._exists = False
         self._started: int | None = None
+        self._old_until: int | None = None
+        self._restored = False
         self._state: str | None = None
         self._signals = 0
         # States that no check has reported yet. One that only lasted a moment is still here.
@@ -77,11 +84,15 @@ class UnitTrigger(WokenTrigger):
             unit = await self._ask(seconds)
         except BusError as error:
             notice = f"For now the check is an error: {self._explain(error)}."
-            return Preparation(notices=(notice,))
+            now = time.time_ns() // 1000 if self.spec.match.after_false else None
+            return Preparation({"exists": False, "started": None, "old_until": now}, (notice,))
         if _is_there(unit):
             masked = unit["LoadState"] == "masked"
             notices = (f"{self._name} is masked, so nothing can start it.",) if masked else ()
-            return Preparation({"exists": True, "started": unit[_STARTED]}, notices)
+            cursor = {"exists": True, "started": unit[_STARTED]}
+            if self.spec.match.after_false and self._is_failure(unit["ActiveState"]):
+                cursor["old_until"] = unit[_CHANGED]
+            return Preparation(cursor, notices)
         hint = ""
         with suppress(BusError, TimeoutError):
             async with asyncio.timeout(seconds):
@@ -104,11 +115,14 @@ class UnitTrigger(WokenTrigger):
             # A pause means that the user does not want to hear of what happens during it.
             if self._started is None and self.began != "resumed":
                 self._started = cursor["started"]
+            if not self._restored:
+                self._old_until = cursor.get("old_until")
+        self._restored = True
         present = None if self._unreported else await self._look()
         if present is None or self._unreported:
             present = self._unreported.popleft()
             self.wake()
-        now = {"exists": self._exists, "started": self._started}
+        now = {"exists": self._exists, "started": self._started, "old_until": self._old_until}
         if self._unreported or now == cursor:
             return present
         return replace(present, cursor=now, cursor_urgent=True)
@@ -163,6 +177,8 @@ class UnitTrigger(WokenTrigger):
             self._started = changed.get(_STARTED) or self._started
             self._keep(self._observation(changed))
             self.wake()
+        elif self._old_until is not None:  # A start that is refused goes from failed to failed.
+            self.wake()
 
     def _notice_start(self, unit: Properties) -> None:
         """systemd's time stamp shows a start that came while the daemon or the bus was down."""
@@ -183,11 +199,20 @@ class UnitTrigger(WokenTrigger):
             self._unreported.append(seen)
 
     def _observation(self, unit: Properties) -> Observation:
-        state, failure = unit["ActiveState"], self.spec.match.fail_matches
-        failed = bool(failure and compile_pattern(failure).search(state.encode()))
+        state = unit["ActiveState"]
+        failed = self._is_failure(state)
+        if failed and self._old_until is not None and unit.get(_CHANGED, 0) <= self._old_until:
+            # As good as inactive, or else `systemctl reset-failed` would pass for a run's end.
+            holds = state in self._wanted or (state == "failed" and "inactive" in self._wanted)
+            return Observation(holds, state, note=f"{state} since before the watch was added")
+        self._old_until = None
         detail = unit.get("SubState", state)
         note = state if detail == state else f"{state}, {detail}"
         return Observation(state in self._wanted, state, failed=failed, note=note)
+
+    def _is_failure(self, state: str) -> bool:
+        failure = self.spec.match.fail_matches
+        return bool(failure and compile_pattern(failure).search(state.encode()))
 
     def _explain(self, error: BusError) -> str:
         if self.spec.trigger["user"] and str(error).startswith("cannot reach"):

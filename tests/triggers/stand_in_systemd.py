@@ -26,6 +26,7 @@ class Systemd:
     def __init__(self, pepe, socket):
         self.address = f"unix:path={socket}"
         self.states, self.aliases, self.started = {}, {}, {}
+        self.changed = {}
         self.system_state = "running"
         self.answers = True
         self.subscribers = set()
@@ -68,7 +69,7 @@ class Systemd:
         for state in states:
             if state == "active" and self.states.get(name) not in ("active", "reloading"):
                 self.started[name] = time.time_ns() // 1000
-            self.states[name] = state
+            self.states[name], self.changed[name] = state, time.time_ns() // 1000
             if self.subscribers:
                 self._connection.send(self.signal(name, self._properties(name)))
 
@@ -88,6 +89,7 @@ class Systemd:
             "ActiveState": ("s", state),
             "SubState": ("s", {"active": "running", "inactive": "dead"}.get(state, state)),
             "ActiveEnterTimestamp": ("t", self.started.get(name, 0)),
+            "StateChangeTimestamp": ("t", self.changed.get(name, 0)),
         }
 
     def _serve(self, connection):

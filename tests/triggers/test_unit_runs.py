@@ -1,0 +1,46 @@
+"""The end of a oneshot service's next run, however the last one ended and whoever was away."""
+
+import pytest
+
+JOB = "job.service"
+ENDINGS = {"inactive": "✅ w", "failed": "❌ w\nfailed"}
+
+
+def await_next_run(watcher):
+    trigger = {"kind": "unit", "name": "job", "states": ["inactive"]}
+    watcher.add(trigger, after_false=True, fail_matches="failed")
+
+
+@pytest.mark.parametrize(
+    "run", ["activating inactive", "activating failed", "failed"], ids=["good", "bad", "refused"]
+)
+def test_the_failure_of_the_run_before_does_not_count(watcher, systemd, run):
+    systemd.set(JOB, "activating", "failed")
+    await_next_run(watcher)
+    watcher.unmet()
+    watcher.pepe.crash_and_restart()
+    watcher.unmet()
+    systemd.set(JOB, *run.split())
+    assert watcher.fired()["text"] == ENDINGS[run.split()[-1]]
+
+
+def test_resetting_an_old_failure_is_not_a_run(watcher, systemd):
+    systemd.set(JOB, "activating", "failed")
+    await_next_run(watcher)
+    systemd.set(JOB, "inactive")
+    watcher.unmet()
+    assert watcher.unmet()["output"] == "inactive"
+
+
+def test_an_old_failure_is_known_by_its_date_if_the_add_could_not_ask(watcher, systemd):
+    systemd.set(JOB, "activating", "failed")
+    systemd.leave()
+    await_next_run(watcher)
+    systemd.join()
+    assert watcher.unmet()["output"] == "failed"
+
+
+def test_without_after_false_a_present_failure_counts(watcher, systemd):
+    systemd.set(JOB, "failed")
+    watcher.add({"kind": "unit", "name": "job", "states": []}, fail_matches="failed")
+    assert watcher.fired()["text"] == ENDINGS["failed"]
