@@ -23,12 +23,16 @@ _PREPARE_SECONDS = 10  # pepectl is waiting.
 _RETRY_SECONDS = (0.25, 30)  # The first, and the longest.
 _STARTED = "ActiveEnterTimestamp"
 _CHANGED = "StateChangeTimestamp"
+_RAN = "InactiveExitTimestamp"
+_AT_REST = frozenset(("inactive", "failed"))
+_UNSEEN = "it was started while nobody was watching"
 
 
 class UnitTrigger(WokenTrigger):
     """The cursor has `exists`, once the unit has been seen to, and when it last `started`.
 
-    A failure that is dated up to `old_until` was there before the add.
+    `ran` is when it last left inactive or failed, which a oneshot service does without ever being
+    active. A failure that is dated up to `old_until` was there before the add.
     """
 
     option = "--unit"
@@ -41,6 +45,7 @@ class UnitTrigger(WokenTrigger):
         self._wanted = states | RUNNING if "active" in states else states
         self._exists = False
         self._started: int | None = None
+        self._ran: int | None = None
         self._old_until: int | None = None
         self._restored = False
         self._state: str | None = None
@@ -89,7 +94,7 @@ class UnitTrigger(WokenTrigger):
         if _is_there(unit):
             masked = unit["LoadState"] == "masked"
             notices = (f"{self._name} is masked, so nothing can start it.",) if masked else ()
-            cursor = {"exists": True, "started": unit[_STARTED]}
+            cursor = {"exists": True, "started": unit[_STARTED], "ran": unit[_RAN]}
             if self.spec.match.after_false and self._is_failure(unit["ActiveState"]):
                 cursor["old_until"] = unit[_CHANGED]
             return Preparation(cursor, notices)
@@ -100,7 +105,7 @@ class UnitTrigger(WokenTrigger):
         if not hint and not self.spec.trigger["user"]:
             hint = " For one of your own, add --user-unit."
         notice = f"There is no {self._noun}; the check is an error until there is.{hint}"
-        return Preparation({"exists": False, "started": 0}, (notice,))
+        return Preparation({"exists": False, "started": 0, "ran": 0}, (notice,))
 
     def disarm(self) -> None:
         super().disarm()
@@ -114,7 +119,7 @@ class UnitTrigger(WokenTrigger):
             self._exists |= cursor["exists"]
             # A pause means that the user does not want to hear of what happens during it.
             if self._started is None and self.began != "resumed":
-                self._started = cursor["started"]
+                self._started, self._ran = cursor["started"], cursor.get("ran")
             if not self._restored:
                 self._old_until = cursor.get("old_until")
         self._restored = True
@@ -122,7 +127,12 @@ class UnitTrigger(WokenTrigger):
         if present is None or self._unreported:
             present = self._unreported.popleft()
             self.wake()
-        now = {"exists": self._exists, "started": self._started, "old_until": self._old_until}
+        now = {
+            "exists": self._exists,
+            "started": self._started,
+            "ran": self._ran,
+            "old_until": self._old_until,
+        }
         if self._unreported or now == cursor:
             return present
         return replace(present, cursor=now, cursor_urgent=True)
@@ -141,6 +151,7 @@ class UnitTrigger(WokenTrigger):
         if signals == self._signals:  # Else one of them may be newer than this answer.
             self._state = unit["ActiveState"]
             self._notice_start(unit)
+            self._notice_run(unit)
         return self._observation(unit)
 
     async def _ask(self, seconds: float) -> Properties:
@@ -175,6 +186,7 @@ class UnitTrigger(WokenTrigger):
         if self._exists and state != self._state:
             self._state, self._signals = state, self._signals + 1
             self._started = changed.get(_STARTED) or self._started
+            self._notice_run(changed)
             self._keep(self._observation(changed))
             self.wake()
         elif self._old_until is not None:  # A start that is refused goes from failed to failed.
@@ -185,11 +197,19 @@ class UnitTrigger(WokenTrigger):
         known, self._started = self._started, unit[_STARTED] or self._started or 0
         if not self.armed or known in (None, self._started) or "active" not in self._wanted:
             return
-        remark = "it was started while nobody was watching"
         if self._wanted <= RUNNING:
-            self._keep(Observation(False, "inactive", note=remark, remark=remark))
+            self._keep(Observation(False, "inactive", note=_UNSEEN, remark=_UNSEEN))
         if unit["ActiveState"] not in self._wanted:
-            self._keep(Observation(True, "active", note=remark, remark=remark))
+            self._keep(Observation(True, "active", note=_UNSEEN, remark=_UNSEEN))
+
+    def _notice_run(self, unit: Properties) -> None:
+        """The same for a whole run, after which the unit looks as it did before."""
+        known, self._ran = self._ran, unit.get(_RAN) or self._ran or 0
+        if known in (None, self._ran):
+            return
+        self._old_until = None
+        if self.armed and self._wanted <= _AT_REST and unit["ActiveState"] in _AT_REST:
+            self._keep(Observation(False, "activating", note=_UNSEEN, remark=_UNSEEN))
 
     def _keep(self, seen: Observation) -> None:
         """No rule needs more than two of an answer, so a unit that flaps costs bounded memory."""

@@ -13,6 +13,7 @@ from jeepney.io.threading import ReceiveStopped, open_dbus_connection
 from tests.support.programs import need
 
 NAME, ROOT = "org.freedesktop.systemd1", "/org/freedesktop/systemd1"
+AT_REST = ("inactive", "failed")
 CONFIG = """<busconfig><listen>unix:path={path}</listen><auth>EXTERNAL</auth>
 <policy context="default"><allow user="*"/><allow own="*"/>
 <allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>"""
@@ -26,7 +27,7 @@ class Systemd:
     def __init__(self, pepe, socket):
         self.address = f"unix:path={socket}"
         self.states, self.aliases, self.started = {}, {}, {}
-        self.changed = {}
+        self.changed, self.ran = {}, {}
         self.system_state = "running"
         self.answers = True
         self.subscribers = set()
@@ -69,6 +70,8 @@ class Systemd:
         for state in states:
             if state == "active" and self.states.get(name) not in ("active", "reloading"):
                 self.started[name] = time.time_ns() // 1000
+            if state not in AT_REST and self.states.get(name, "inactive") in AT_REST:
+                self.ran[name] = time.time_ns() // 1000
             self.states[name], self.changed[name] = state, time.time_ns() // 1000
             if self.subscribers:
                 self._connection.send(self.signal(name, self._properties(name)))
@@ -90,6 +93,7 @@ class Systemd:
             "SubState": ("s", {"active": "running", "inactive": "dead"}.get(state, state)),
             "ActiveEnterTimestamp": ("t", self.started.get(name, 0)),
             "StateChangeTimestamp": ("t", self.changed.get(name, 0)),
+            "InactiveExitTimestamp": ("t", self.ran.get(name, 0)),
         }
 
     def _serve(self, connection):

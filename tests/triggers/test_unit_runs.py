@@ -44,3 +44,36 @@ def test_without_after_false_a_present_failure_counts(watcher, systemd):
     systemd.set(JOB, "failed")
     watcher.add({"kind": "unit", "name": "job", "states": []}, fail_matches="failed")
     assert watcher.fired()["text"] == ENDINGS["failed"]
+
+
+@pytest.mark.parametrize("before", ENDINGS)
+@pytest.mark.parametrize("after", ENDINGS)
+def test_a_run_while_the_daemon_was_down(watcher, systemd, before, after):
+    systemd.set(JOB, "activating", before)
+    await_next_run(watcher)
+    with watcher.down():
+        systemd.set(JOB, "activating", after)
+    assert watcher.fired()["text"] == ENDINGS[after]
+
+
+def test_a_run_while_the_bus_was_down(watcher, systemd):
+    systemd.set(JOB, "inactive")
+    await_next_run(watcher)
+    systemd.stop()
+    watcher.noted("bus")
+    systemd.set(JOB, "activating", "inactive")
+    systemd.start()
+    assert watcher.fired()["text"] == ENDINGS["inactive"]
+
+
+def test_neither_a_run_in_a_pause_nor_a_reboot_counts(watcher, systemd):
+    systemd.set(JOB, "activating", "inactive")
+    await_next_run(watcher)
+    watcher.pepe.client.pause("w")
+    systemd.set(JOB, "activating", "inactive")
+    watcher.pepe.client.resume("w")
+    watcher.unmet()
+    with watcher.down():
+        systemd.ran.clear()
+    watcher.unmet()
+    watcher.unmet()
