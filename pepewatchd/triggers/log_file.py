@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import BinaryIO
 
 from pepewatchd.protocol.limits import KIB
+from pepewatchd.triggers import log_trail
 from pepewatchd.triggers.log_lines import Hit, LineRule
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
@@ -31,6 +32,7 @@ class Place:
     old_bytes: int = 0  # So much of that line was written before the watch was added.
     modified_ns: int = 0
     head: int | None = None  # A checksum of the first line, if there are lines from before the add.
+    trail: str = ""  # See log_trail.
 
 
 class LogFile:
@@ -46,13 +48,22 @@ class LogFile:
         self.unfinished = b""  # What follows the last newline.
         self._offset = self._old_bytes = self._modified_ns = 0
         self._head: int | None = None
+        self._trail = ""
         self._before = b""  # The bytes that the mark is of.
         self._ahead = b""  # What has been unpacked beyond the offset; seeking back is slow.
 
     @property
     def place(self) -> Place:
         mark = zlib.crc32(self._before)
-        return Place(self.inode, self._offset, mark, self._old_bytes, self._modified_ns, self._head)
+        return Place(
+            self.inode,
+            self._offset,
+            mark,
+            self._old_bytes,
+            self._modified_ns,
+            self._head,
+            self._trail,
+        )
 
     @property
     def handle(self) -> str:
@@ -75,6 +86,7 @@ class LogFile:
         self._before = self._bytes_before(self._offset)
         self._modified_ns = status.st_mtime_ns
         self._head = self._first_line_checksum() if self._offset else None
+        self._trail = log_trail.extended("", tail)
 
     def go_to(self, place: Place) -> bool:
         """Go on from a place, if this file has the same bytes before it."""
@@ -82,7 +94,22 @@ class LogFile:
         if len(before) < min(place.offset, _MARK_BYTES) or zlib.crc32(before) != place.mark:
             return False
         self._offset, self._old_bytes, self._before = place.offset, place.old_bytes, before
-        self._modified_ns, self._head = place.modified_ns, place.head
+        self._modified_ns, self._head, self._trail = place.modified_ns, place.head, place.trail
+        return True
+
+    def go_to_moved(self, place: Place) -> bool:
+        """Go on from a place, if this file is a trimmed or edited copy of the place's file."""
+        if self.inode == place.inode:  # Truncated and written again, so all of it is new.
+            return False
+        size = self.status().st_size
+        blocks = (self._read(start, _BLOCK_BYTES) for start in range(0, size, _BLOCK_BYTES))
+        if (offset := log_trail.end_of(place.trail, blocks)) is None:
+            return False
+        self._offset, self._before = offset, self._bytes_before(offset)
+        self._old_bytes = place.old_bytes if offset + place.old_bytes <= size else 0
+        self._modified_ns, self._head = place.modified_ns, self._first_line_checksum()
+        start = max(offset - _OVERLAP_BYTES, 0)
+        self._trail = log_trail.extended("", self._read(start, offset - start))
         return True
 
     def is_early_copy(self, place: Place) -> bool:
@@ -125,6 +152,7 @@ class LogFile:
                 -_MARK_BYTES:
             ]
             self._offset, self._old_bytes = self._offset + passed, 0
+            self._trail = log_trail.extended(self._trail, block[:passed])
         self._ahead = block[passed:]
         self.unfinished = b"" if more else self._ahead
         return more

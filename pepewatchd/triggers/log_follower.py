@@ -115,8 +115,8 @@ class Follower:
         found = archived is not None
         truncated = bool(held and named and os.path.samestat(held.status(), named.status()))
         vanished = not found and (held is None or held.status().st_nlink == 0)
-        # An editor or rsync puts a new file in its place that has the old lines too.
-        continues = bool(vanished and named and not was_removed and named.go_to(place))
+        # An editor or rsync puts a new file in its place that has the old lines, or some of them.
+        continues = bool(vanished and named and not was_removed and _continues(named, place))
         self.lost_its_place = not (held or archived or continues) and place.offset > 0
         if held and not truncated:
             if archived:
@@ -166,6 +166,10 @@ class Follower:
 
 def _resumes(file: LogFile, place: Place) -> bool:
     return file.inode == place.inode and file.go_to(place)
+
+
+def _continues(file: LogFile, place: Place) -> bool:
+    return file.go_to(place) or file.go_to_moved(place)
 
 
 def _end_of(path: str) -> Place | None:
