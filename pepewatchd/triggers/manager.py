@@ -49,11 +49,14 @@ class Manager:
     async def properties(self, path: str) -> Properties:
         return _plain((await self._call(path, _PROPERTIES, "GetAll", _UNIT))[0])
 
-    async def unit_names(self) -> list[str]:
+    async def loaded_names(self) -> list[str]:
         (loaded,) = await self._call(_PATH, _MANAGER, "ListUnits")
+        return sorted(unit[0] for unit in loaded if unit[2] != "not-found")
+
+    async def installed_names(self) -> list[str]:
+        """This reads every unit file, which takes many seconds on a slow machine."""
         (files,) = await self._call(_PATH, _MANAGER, "ListUnitFiles")
-        names = {unit[0] for unit in loaded if unit[2] != "not-found"}
-        return sorted(names | {path.rpartition("/")[2] for path, _ in files})
+        return sorted(path.rpartition("/")[2] for path, _ in files)
 
     async def is_shutting_down(self) -> bool:
         ((_, state),) = await self._call(_PATH, _PROPERTIES, "Get", _MANAGER, "SystemState")

@@ -101,7 +101,10 @@ class UnitTrigger(WokenTrigger):
         hint = ""
         with suppress(BusError, TimeoutError):
             async with asyncio.timeout(seconds):
-                hint = unit_names.nearest(self._name, await self._manager.unit_names())
+                names = await self._manager.loaded_names()
+                hint = unit_names.nearest(self._name, names)  # It stands if time runs out.
+                names += await self._manager.installed_names()
+                hint = unit_names.nearest(self._name, names)
         if not hint and not self.spec.trigger["user"]:
             hint = " For one of your own, add --user-unit."
         notice = f"There is no {self._noun}; the check is an error until there is.{hint}"
