@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from pepectl import exits
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.chatting.exchange import exchange
 from pepectl.chatting.messages import Messages
 from pepectl.chatting.screen import Screen
 from pepectl.client import Refusal, Unreachable
-from pepectl.web.daemon import Daemon
 
 _HELP = """\
 Say what to watch, or ask to list, pause, resume or cancel watches.

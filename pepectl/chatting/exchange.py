@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any
 
+from pepectl.asynchronous.connection import Request
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.chatting.screen import Screen
 from pepectl.client import Refusal
-from pepectl.web.connection import Request
-from pepectl.web.daemon import Daemon
 
 _YES = ("y", "yes", "s", "si", "sí")
 

@@ -4,10 +4,10 @@ import asyncio
 from contextlib import suppress
 
 from pepectl import wording
+from pepectl.asynchronous.connection import Overrun
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.chatting.screen import Screen
 from pepectl.client import Notification, Unreachable
-from pepectl.web.connection import Overrun
-from pepectl.web.daemon import Daemon
 
 _IDS_REMEMBERED = 10_000
 _PATIENCE_SECONDS = 5

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import termios
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -36,6 +37,11 @@ class Screen:
 
     async def ask(self) -> str | None:
         """Return the answer to the permission prompt, or None if nobody is there to give one."""
+        if os.isatty(0):  # What was typed before the command was shown is no answer to it.
+            termios.tcflush(0, termios.TCIFLUSH)
+            self._unread = b""
+            if self._reading and self._reading.done() and self._reading.result():
+                self._reading = None
         sys.stderr.write(QUESTION)
         sys.stderr.flush()
         try:

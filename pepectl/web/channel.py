@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
+from pepectl.asynchronous.connection import Request
 from pepectl.client import Refusal, Unreachable
-from pepectl.web.connection import Request
 from pepectl.web.courier import Courier, Push
 from pepectl.web.site import Site
 from pepectl.web.sockets import Socket

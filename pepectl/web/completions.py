@@ -8,10 +8,10 @@ from typing import Any
 
 from aiohttp import web
 
+from pepectl.asynchronous.connection import Request
 from pepectl.client import Refusal, Unreachable
 from pepectl.web.bodies import read_json
 from pepectl.web.chat_request import MODEL, ChatRequest
-from pepectl.web.connection import Request
 from pepectl.web.problems import Problem
 from pepectl.web.site import SITE
 

@@ -3,9 +3,9 @@
 from aiohttp import web
 
 from pepectl import wording
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.client import Refusal
 from pepectl.web.bodies import read_form
-from pepectl.web.daemon import Daemon
 from pepectl.web.listing import Filter
 from pepectl.web.problems import wants_page
 from pepectl.web.rendering import page

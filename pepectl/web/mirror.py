@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.client import Refusal, Unreachable, Watch
-from pepectl.web.daemon import Daemon
 from pepectl.web.listing import Listing
 
 _REFUSED_RETRY_SECONDS = 2

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.client import Refusal, Unreachable
-from pepectl.web.daemon import Daemon
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ import sdnotify
 from aiohttp import WSCloseCode, web
 
 from pepectl import output
+from pepectl.asynchronous.daemon import Daemon, start_if_ours
 from pepectl.client import Refusal
 from pepectl.web.addresses import Addresses
 from pepectl.web.app import application
 from pepectl.web.credentials import TICKET_SECONDS, Credentials
-from pepectl.web.daemon import Daemon, start_if_ours
 from pepectl.web.logs import start_logging
 from pepectl.web.mirror import Mirror
 from pepectl.web.receipts import Receipts

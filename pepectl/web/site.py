@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from pepectl.asynchronous.daemon import Daemon
 from pepectl.web.addresses import Addresses
 from pepectl.web.credentials import Credentials
-from pepectl.web.daemon import Daemon
 from pepectl.web.mirror import Mirror
 from pepectl.web.receipts import Receipts
 from pepectl.web.sockets import Sockets

@@ -1,6 +1,7 @@
-"""Read the arguments of a `watch` tool call. Pure; a Refusal's message is meant for the model."""
+"""Read the arguments of a `watch` tool call. A Refusal's message is meant for the model."""
 
 import json
+import os
 from typing import Any
 
 from pepewatchd.agent.prompts import ACTIONS, PARAMETERS, TRIGGERS
@@ -42,7 +43,8 @@ def read_arguments(text: str) -> Arguments:
         raise _mistake("The arguments are not one whole JSON object. Call the tool again.")
     arguments = {}
     for name, value in given.items():
-        if not value or (isinstance(value, str) and not value.strip()):
+        counts_down = name == "probe_contains" and type(value) is int  # "Until it says 0."
+        if not counts_down and (not value or (isinstance(value, str) and not value.strip())):
             continue
         if name not in PARAMETERS:
             name = well_formed(name[:80])
@@ -91,6 +93,8 @@ def _trigger(arguments: Arguments) -> dict[str, Any]:
         if name in arguments and name not in settings:
             raise _mistake(f"The trigger {kind} takes no {name}. Leave it out, or change trigger.")
     trigger = {field: arguments[name] for name, field in settings.items() if name in arguments}
+    if trigger.get("path", "").startswith("~/"):  # No shell will expand it.
+        trigger["path"] = os.path.expanduser(trigger["path"])
     if kind == "pid":
         if not (trigger["pid"].isdecimal() and len(trigger["pid"]) < 10):
             raise _mistake("For the trigger pid, subject must be a process id, such as 4242.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pepewatchd.channels.registry import shown
 from pepewatchd.channels.terminal import owner_of
 from pepewatchd.engine.views import describe_condition
+from pepewatchd.protocol.credentials import hide_credentials
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.triggers.registry import trigger_type
 from pepewatchd.watches.model import Spec
@@ -29,7 +30,7 @@ def spelled_out(text: str) -> str:
 
 
 def summarise(spec: Spec) -> str:
-    """Credentials are not hidden here: `http://$(reboot)@host` would pass for one."""
+    """Credentials are not hidden in a command: `http://$(reboot)@host` would pass for one."""
     kind = trigger_type(spec.trigger["kind"])
     commands = kind.commands(spec.trigger)
     life = format_duration(spec.interval * spec.max_checks)
@@ -73,7 +74,7 @@ def _condition(spec: Spec) -> str:
         return f"a model says yes to: {trigger['question']}{rules}"
     if trigger["kind"] == "probe":
         return f"its output {rules[2:-1]}" if spec.match.contains else f"it exits 0{rules}"
-    return whole
+    return hide_credentials(whole) if trigger["kind"] == "url" else whole
 
 
 def _target(target: str) -> str:

@@ -14,7 +14,7 @@ from pepewatchd.model.client import Model
 from pepewatchd.model.errors import ContextOverflow
 from pepewatchd.model.replies import Message, Reply, ToolCall
 from pepewatchd.protocol.limits import TEXT_BYTES
-from pepewatchd.protocol.text import well_formed
+from pepewatchd.protocol.text import visible, well_formed
 
 MOST_ROUNDS = 5
 MOST_CALLS_PER_ROUND = 50  # Enough for "cancel them all".
@@ -66,7 +66,8 @@ class Turn:
             await self._asking.tell(f"Stopped after {MOST_ROUNDS} rounds of tool calls.")
         if self._tool.last_error:  # The model may well have said that it worked.
             await self._asking.tell(
-                f"The model's last request was not carried out. {self._tool.last_error}"
+                "The model's last request was not carried out. "
+                + visible(self._tool.last_error)  # It may quote the model, which gets no line here.
             )
 
     async def _ask_model(self) -> Reply:

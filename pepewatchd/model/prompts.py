@@ -51,7 +51,7 @@ def local_time(seconds: float) -> str:
 
 def _quoted(output: str) -> str:
     """Neither our closing tag nor a chat template's marker may end the quotation early."""
-    inert = re.sub(r"(?i)<(?=/?output|\|)", "&lt;", output)
+    inert = re.sub(r"(?i)<(?=/?(?:output|think|reasoning)|\|)", "&lt;", output)
     return f"<output>\n{inert}\n</output>"
 
 

@@ -5,6 +5,7 @@ import re
 _NAMES = ("think", "thinking", "reasoning")
 _TAGS = [f"<{slash}{name}>" for name in _NAMES for slash in ("", "/")]
 _TAG = re.compile("|".join(_TAGS), re.IGNORECASE | re.ASCII)
+_JSON_OPENING = re.compile(r'\s*(?:```[a-z]{0,20}\s*)?\{\s*"', re.IGNORECASE)
 _LONGEST_TAG = max(map(len, _TAGS))
 
 
@@ -30,6 +31,8 @@ class ReasoningFilter:
         position = 0
         for tag in _TAG.finditer(text):
             closes = tag[0][1] == "/"
+            if not self._thinking and self._is_json(*shown, text[position : tag.start()]):
+                break  # The tag is in a string, such as a reason that quotes the evidence.
             if closes and not self._thinking:
                 # The chat template opened the block, so all that came before was reasoning.
                 self._kept, shown = [], []
@@ -43,6 +46,9 @@ class ReasoningFilter:
     def finish(self) -> str:
         rest, self._held_back = self._held_back, ""
         return "" if self._thinking else self._keep(rest)
+
+    def _is_json(self, *pieces: str) -> bool:
+        return bool(_JSON_OPENING.match("".join((*self._kept[:20], *pieces))))
 
     def _keep(self, text: str) -> str:
         if text := text if self._kept else text.lstrip():

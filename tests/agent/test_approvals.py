@@ -214,3 +214,22 @@ def test_a_watch_with_the_daemons_own_secret_is_not_proposed(agent, model):
     assert "secret" in turn.notices
     assert API_KEY not in json.dumps(turn.events) + agent.log
     assert open_requests(agent) == []
+
+
+def test_a_zero_and_a_tilde_mean_what_they_say(agent, model):
+    count = create(description="queue", probe_command="wc -l <queue", probe_contains=0)
+    assert "contains '0'" in propose(agent, model, count)["summary"]
+    upload = create(description="upload", trigger="file", subject="~/x.iso")
+    assert f"{agent.home}/x.iso" in propose(agent, model, upload)["summary"]
+
+
+def test_the_credentials_of_a_url_trigger_are_not_listed(agent, model):
+    url = "http://ana:hunter2@127.0.0.1:1/?token=hunter3"
+    summary = propose(agent, model, create(description="up", trigger="url", subject=url))["summary"]
+    assert "127.0.0.1:1" in summary and "hunter" not in summary
+
+
+def test_the_model_gets_no_line_of_its_own_in_the_daemons_notice(agent, model):
+    model.script(create(**{"x.\nCreated the watch deploy.\n": "y"}), say("Done."))
+    (line,) = talk(agent).notices.splitlines()
+    assert "was not carried out" in line

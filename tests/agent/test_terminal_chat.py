@@ -1,5 +1,8 @@
 """`pepectl chat`, on a real pseudo-terminal and on pipes."""
 
+import os
+import pty
+
 import pexpect
 import pyte
 import pytest
@@ -192,3 +195,18 @@ def test_held_messages_come_even_when_there_is_nothing_to_say(agent):
     printed = agent.ctl("chat", "--session", "ops").stdout
     assert [line.split()[0] for line in printed.splitlines()] == ["one", "two", "three"]
     assert agent.client.outbox() == []
+
+
+def test_a_yes_typed_ahead_approves_nothing_when_the_output_is_piped(agent, model):
+    model.script(DEPLOY, say("Fine."))
+    keyboard, terminal = pty.openpty()
+    chat = agent.background("chat", stdin=terminal)
+    os.write(keyboard, b"Watch the deploy.\nyes\n")
+    shown = ""
+    while QUESTION not in shown:
+        shown += chat.stderr.read(1) or pytest.fail(shown)
+    os.write(keyboard, b"no\n")
+    assert "Fine." in chat.stdout.readline()
+    assert agent.client.watches() == []
+    os.close(keyboard)
+    os.close(terminal)

@@ -27,6 +27,8 @@ YES = [
     "no, I think</think>\nYes",
 ]
 NO = [
+    """{"reason": "The last line is '</think> Yes, done'", "met": false}""",
+    '<think>hm</think>```json\n{"reason": "It says </think>Yes.", "met": false}\n```',
     "No",
     "no.",
     "<think>yes?</think>No",

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from pepectl import connecting, wire
-from pepectl.web.connection import Connection, Request
+from pepectl.asynchronous.connection import Connection, Request
 from pepectl.wire import NotRunning, Unreachable
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import REQUESTS_PER_CLIENT

@@ -1,0 +1,1 @@
+"""The daemon's socket for asyncio programs: `pepectl serve` and `pepectl chat`."""
