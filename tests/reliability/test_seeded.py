@@ -146,18 +146,17 @@ class Trial:
 
 
 @pytest.fixture(autouse=True)
-def no_internal_errors():
-    """Logging every simulated fault would take most of the time."""
+def no_internal_errors(monkeypatch):
+    """In place of pytest's log capture, which would keep every simulated daemon alive."""
     failures = []
-    handler = logging.Handler()
-    handler.emit = lambda record: record.exc_info and failures.append(record.exc_info[1])
-    logger = logging.getLogger("pepewatchd")
-    logger.addHandler(handler)
-    logger.propagate = False
+
+    def handle(logger, record):
+        if record.exc_info and not isinstance(record.exc_info[1], Crash):
+            failures.append(record.exc_info[1])
+
+    monkeypatch.setattr(logging.Logger, "handle", handle)
     yield
-    logger.removeHandler(handler)
-    logger.propagate = True
-    assert [each for each in failures if not isinstance(each, Crash)] == []
+    assert failures == []
 
 
 @pytest.mark.parametrize("batch", range(10 if LONG else 2))
