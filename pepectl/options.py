@@ -47,7 +47,11 @@ def deliver_option(command: F) -> F:
 def origin() -> str | None:
     """Return the target of the shell that shell-init registered, if this runs in one."""
     session = os.environ.get("PEPEWATCH_SESSION")
-    return f"terminal:{session}" if session else None
+    if not session:
+        return None
+    from pepectl.shells.registration import is_foreign
+
+    return None if is_foreign(session) else f"terminal:{session}"
 
 
 def watch_ids(*states: str) -> Callable[[Any, Any, str], list["CompletionItem"]]:

@@ -1,6 +1,7 @@
 """Make the calling shell's directory, and tell the daemon if it can be told quickly."""
 
 import os
+import re
 import stat
 from contextlib import suppress
 from typing import NamedTuple
@@ -23,6 +24,7 @@ class Process(NamedTuple):
     terminal: int
     is_subshell: bool
     started: int
+    has_ended: bool
 
     @classmethod
     def of(cls, pid: int) -> "Process | None":
@@ -33,7 +35,8 @@ class Process(NamedTuple):
         except (OSError, ValueError):
             return None
         forked, started = bool(flags & _FORKED_WITHOUT_EXEC), int(rest.split()[19])
-        return cls(pid, head.partition("(")[2], parent, group, terminal, forked, started)
+        ended = rest.split()[0] in ("Z", "X")
+        return cls(pid, head.partition("(")[2], parent, group, terminal, forked, started, ended)
 
 
 def calling_shell(kind: str) -> Process | None:
@@ -79,6 +82,20 @@ def register(shell: Process) -> str:
 
         output.notice(f"pepectl: {refusal.message}", "yellow")
     return directory
+
+
+def is_foreign(session: str) -> bool:
+    """Say whether this is a live shell that registered with another daemon, as before an `su`.
+
+    Ours would hold its messages unseen. Those of a shell that has ended, it hands to `terminal`.
+    """
+    if not (named := re.fullmatch(r"shell\.(\d{1,10})\.(\d{1,20})\.\w+", session)):
+        return False
+    places = map(paths.shell_directory, paths.sockets())
+    if any(os.path.isdir(os.path.join(place, session)) for place in places):
+        return False
+    shell = Process.of(int(named[1]))
+    return shell is not None and shell.started == int(named[2]) and not shell.has_ended
 
 
 def _sweep(place: str) -> None:

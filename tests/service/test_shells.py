@@ -10,6 +10,7 @@ import pytest
 
 from pepectl.client import Refusal
 from tests.service.terminal import PROMPT, SHELLS
+from tests.support.installation import Installation
 from tests.support.polling import eventually
 from tests.support.programs import need
 
@@ -324,3 +325,26 @@ def test_a_message_that_races_with_a_prompt_shows_once(daemon, open_terminal, ki
         tell(daemon, terminal, f"race {number}.")
     terminal.until(lambda: terminal.run() or not daemon.client.outbox(), "every confirmation")
     assert [terminal.raw.count(b"race %d." % number) for number in range(15)] == [1] * 15
+
+
+def test_another_daemons_shell_is_not_taken_for_the_origin(daemon, open_terminal, tmp_path):
+    inherited = {"PEPEWATCH_SESSION": spool(daemon, open_terminal("bash")).name}
+    other = Installation(tmp_path / "other")
+    try:
+        other.start()
+        added = other.ctl("watch", "add", "job", "--probe", "false", env=inherited)
+        assert "goes to the log" in added.stderr
+        assert other.client.show("job")["deliver"] == ["log"]
+        other.ctl("notify", "hello", env=inherited)
+        assert other.client.outbox() == []
+    finally:
+        other.close()
+
+
+def test_a_job_that_outlives_its_shell_still_reaches_a_terminal(daemon, open_terminal):
+    terminal = open_terminal("bash")
+    inherited = {"PEPEWATCH_SESSION": spool(daemon, terminal).name}
+    terminal.hang_up()
+    eventually(lambda: spools(daemon) == [], "the directory to go")
+    daemon.ctl("notify", "finished", "--timeout", "0.1", env=inherited)
+    open_terminal("bash").see("pepewatch: finished")
