@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pepewatchd import libc
+from pepewatchd.shells.spool import UNFINISHED
 
 _CLOSE_WRITE, _OVERFLOW = 0x8, 0x4000
 _HEADER = struct.Struct("iIII")  # Watch descriptor, mask, cookie, length of the name.
@@ -50,6 +51,9 @@ class Confirmations:
         while position < len(data):
             concerned, mask, _, length = _HEADER.unpack_from(data, position)
             position += _HEADER.size + length
+            # Our own writes. On a full disk, each failure would wake us to fail again.
+            if data[position - length : position].rstrip(b"\0") == UNFINISHED.encode():
+                continue
             for watch, wake in self._watched.values():
                 if watch == concerned or mask & _OVERFLOW:
                     wake()

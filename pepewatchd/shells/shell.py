@@ -51,6 +51,7 @@ class Shell:
         self._spool = Spool(directory)
         self._confirmations = confirmations
         self._messages: dict[str, _Message] = {}
+        self._unwritten = False  # The directory lacks something, perhaps for want of room.
         self._loop = asyncio.get_running_loop()
         self._wake = asyncio.Event()
 
@@ -124,6 +125,7 @@ class Shell:
         }
         complete = len(entries) == len(self._messages)
         written = await asyncio.to_thread(self._spool.update, entries)
+        self._unwritten = written != entries.keys()
         if complete:
             self.spooled.set()
         return written
@@ -154,7 +156,7 @@ class Shell:
             screen.close()
 
     def _next_look(self, watched: bool) -> float | None:
-        times = []
+        times = [self._loop.time() + _POLL_SECONDS] if self._unwritten else []
         for message in self._messages.values():
             if not message.announced:
                 times.append(message.due_at)

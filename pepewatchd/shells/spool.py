@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _INDEX = "index"
+UNFINISHED = ".unfinished"
 
 
 class Entry(NamedTuple):
@@ -70,7 +71,7 @@ class Spool:
 
     def _write(self, name: str, text: str) -> bool:
         """A file appears whole or not at all, for an empty one would pass for a confirmation."""
-        unfinished = self._path(".unfinished")
+        unfinished = self._path(UNFINISHED)
         try:
             with open(unfinished, "w", encoding="utf-8") as file:
                 file.write(text)

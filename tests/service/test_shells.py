@@ -2,8 +2,10 @@
 
 import os
 import pty
+import resource
 import select
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -348,3 +350,24 @@ def test_a_job_that_outlives_its_shell_still_reaches_a_terminal(daemon, open_ter
     eventually(lambda: spools(daemon) == [], "the directory to go")
     daemon.ctl("notify", "finished", "--timeout", "0.1", env=inherited)
     open_terminal("bash").see("pepewatch: finished")
+
+
+def test_with_no_room_the_daemon_does_not_spin_and_catches_up(daemon, open_terminal):
+    def writes():
+        return int(Path(f"/proc/{daemon.pid}/io").read_text().partition("syscw:")[2].split()[0])
+
+    daemon.client.notify("no room", ["terminal"])
+    usual = resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+    terminal = open_terminal("bash")
+    terminal.see("pepewatch: no room")
+    began, before = time.monotonic(), writes()
+    eventually(lambda: writes() >= before + 12, "more attempts")
+    assert time.monotonic() - began > 1
+    assert not (spool(daemon, terminal) / "index").exists()
+
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, usual)
+    settle(daemon, terminal)
+    terminal.run()
+    until_delivered(daemon)
+    assert terminal.text.count("no room") == 1
