@@ -18,12 +18,14 @@ _LOW_BYTES = 50 * MIB
 
 def permissions(facts: Facts) -> Iterator[Finding]:
     state = paths.state_directory()
-    private = [state, *paths.sockets(), *_inside(paths.credentials_directory())]
-    private += (path for path in _inside(state) if os.path.isfile(path))
-    faults = [fault for path in private if (fault := _exposure(path, 0o077))]
+    files = (*_inside(paths.credentials_directory()), *_inside(state))
+    private = [(state, stat.S_IFDIR), *((path, stat.S_IFSOCK) for path in paths.sockets())]
+    private += ((path, stat.S_IFREG) for path in files)
+    faults = [fault for path, kind in private if (fault := _exposure(path, kind, 0o077))]
     # Whoever can write the configuration can allow themselves to run commands through the bot.
     config = paths.config_file()
-    if fault := _exposure(config, 0o066 if _holds_secret(config, facts) else 0o022, root_too=True):
+    forbidden = 0o066 if _holds_secret(config, facts) else 0o022
+    if fault := _exposure(config, stat.S_IFREG, forbidden, root_too=True):
         faults.append(fault)
     yield from faults or [Finding("ok", "State, socket and secrets are yours alone.")]
 
@@ -32,10 +34,12 @@ def _inside(directory: str) -> list[str]:
     return sorted(glob(os.path.join(escape(directory), "*")))
 
 
-def _exposure(path: str, forbidden: int, root_too: bool = False) -> Finding | None:
+def _exposure(path: str, kind: int, forbidden: int, root_too: bool = False) -> Finding | None:
     try:
         status = os.stat(path)
     except OSError:
+        return None
+    if stat.S_IFMT(status.st_mode) != kind:  # Such as /dev/null or /tmp: not ours to close.
         return None
     if status.st_uid != os.geteuid() and not (root_too and status.st_uid == 0):
         fix = f"sudo chown {paths.user_name()} {quote(path)}"

@@ -4,6 +4,8 @@ import json
 import os
 import signal
 
+import pytest
+
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
 
@@ -52,6 +54,19 @@ def test_open_files_are_found_and_secrets_are_not_shown(daemon):
     assert "a-very-secret-token" not in json.dumps(found)
     mend(daemon, found)
     assert faults(daemon, "permissions", status=0) == []
+
+
+@pytest.mark.parametrize("variable", ["CONFIG", "STATE_DIR", "SOCKET"])
+def test_a_device_is_not_to_be_closed_to_others(pepe, variable):
+    pepe.env[f"PEPEWATCH_{variable}"] = os.devnull
+    assert faults(pepe, "permissions") == []
+
+
+@pytest.mark.parametrize("variable", ["CONFIG", "SOCKET"])
+def test_nor_is_a_shared_directory_that_was_named_in_place_of_a_file(pepe, variable):
+    pepe.work.chmod(0o1777)
+    pepe.env[f"PEPEWATCH_{variable}"] = str(pepe.work)
+    assert faults(pepe, "permissions") == []
 
 
 def test_a_damaged_journal_is_repaired_by_the_given_command(daemon):
