@@ -8,24 +8,26 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from pepectl.remote.request import START, Request
+from pepectl.remote.request import ON_STDIN, START, Request
 
 
 def take_request(words: list[str]) -> list[str]:
     """Make the standard streams act like the near end's, and return the arguments to run."""
-    request = Request.decode("".join(words))
+    relayed = words == [ON_STDIN]  # Otherwise stdin is the user's, and nothing is acknowledged.
+    if relayed:
+        os.write(1, START)
+    request = Request.decode(sys.stdin.readline() if relayed else "".join(words))
     terminals = request.terminals
     if request.args[:2] != ["watch", "add"]:
         os.environ.update({"COLUMNS": str(request.columns)} if any(terminals) else {})
         os.environ.update({} if request.colour else {"NO_COLOR": "1"})
     elif not request.colour:  # The watch would keep such variables.
         terminals = (False, False)
-    if request.relayed:
-        os.write(1, START)
+    if relayed:
         receipts = _Receipts()
         sys.stdout = _text(1, terminals[0], receipts if request.acknowledged else None)
         sys.stderr = _text(2, terminals[1], None)
-        sys.stdin = io.TextIOWrapper(io.BytesIO())
+        sys.stdin = io.TextIOWrapper(io.BytesIO(request.stdin.encode("latin-1")))
     return request.args
 
 

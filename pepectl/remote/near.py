@@ -12,7 +12,8 @@ import click
 from pepectl import output
 from pepectl.client import Refusal, Unreachable
 from pepectl.commands.watch_request import hide_command_line
-from pepectl.remote.request import START, Request
+from pepectl.remote.request import ON_STDIN, START, Request
+from pepewatchd.protocol.limits import TEXT_BYTES
 
 # Quoted so that sh, csh and fish agree on it. ssh's PATH often lacks pipx's directory.
 _LAUNCHER = (
@@ -30,9 +31,9 @@ def run_on(host: str, args: list[str]) -> int:
         raise click.UsageError("shell-init is for this host. Use: pepectl -H HOST attach")
     destination = _destination(host)
     hide_command_line()
-    reads_stdin = args[0] in ("chat", "telegram") or (args[0] == "notify" and "-" in args)
+    converses = args[0] in ("chat", "telegram")
     try:
-        status = (_converse if reads_stdin else _relay)(destination, args)
+        status = (_converse if converses else _relay)(destination, args)
     except FileNotFoundError:
         raise Refusal("failed", "-H needs ssh, which is not in PATH. Install it.") from None
     if status == _NOT_FOUND:
@@ -51,21 +52,22 @@ def _destination(host: str) -> list[str]:
     return ["--", host]  # An IPv6 address, or an ssh:// URI.
 
 
-def _ssh(options: list[str], destination: list[str], request: Request) -> list[str]:
-    return ["ssh", "-x", *options, *destination, f"{_LAUNCHER} {request.encode()}"]
+def _ssh(options: list[str], destination: list[str], word: str) -> list[str]:
+    return ["ssh", "-x", *options, *destination, f"{_LAUNCHER} {word}"]
 
 
 def _converse(destination: list[str], args: list[str]) -> int:
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    request = Request(args, colour=not os.environ.get("NO_COLOR"))
-    return subprocess.run(_ssh(["-t" if on_terminal else "-T"], destination, request)).returncode
+    word = Request(args, colour=not os.environ.get("NO_COLOR")).encode()
+    return subprocess.run(_ssh(["-t" if on_terminal else "-T"], destination, word)).returncode
 
 
 def _relay(destination: list[str], args: list[str]) -> int:
     waits = args[0] == "attach" or "wait" in args[:2] or "--wait" in args
+    reads_stdin = args[0] == "notify" and "-" in args
     request = Request(
         args,
-        relayed=True,
+        stdin=sys.stdin.buffer.read(TEXT_BYTES + 1).decode("latin-1") if reads_stdin else "",
         acknowledged=waits,
         terminals=(sys.stdout.isatty(), sys.stderr.isatty()),
         columns=os.get_terminal_size().columns if sys.stdout.isatty() else 0,
@@ -73,29 +75,40 @@ def _relay(destination: list[str], args: list[str]) -> int:
     )
     # Or a wait would outlast a connection that died without a word.
     options = ["-T", *(["-o", "ServerAliveInterval=30"] if waits else [])]
-    command = _ssh(options, destination, request)
+    command = _ssh(options, destination, ON_STDIN)
     with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
         assert ssh.stdin and ssh.stdout
         try:
-            _print_output(ssh.stdout, ssh.stdin if waits else None)
+            if _await_start(ssh.stdout):
+                _send(ssh.stdin, f"{request.encode()}\n".encode())
+                _print_output(ssh.stdout, ssh.stdin if waits else None)
             return ssh.wait()
         except BaseException:
             ssh.terminate()
             raise
 
 
-def _print_output(source: IO[bytes], receipts: IO[bytes] | None) -> None:
+def _await_start(source: IO[bytes]) -> bool:
     preamble = b""
     while START not in preamble and (data := source.read(_READ_BYTES)):
         preamble = preamble[-_MOST_PREAMBLE_BYTES:] + data
-    noise, _, data = preamble.partition(START)
+    noise, started, _ = preamble.partition(START)
     if noise.strip():
         output.notice(noise.decode(errors="replace").rstrip("\n"))
+    return bool(started)
+
+
+def _print_output(source: IO[bytes], receipts: IO[bytes] | None) -> None:
     printed = 0
-    while data or (data := source.read(_READ_BYTES)):
+    while data := source.read(_READ_BYTES):
         sys.stdout.buffer.write(data)
         sys.stdout.flush()
-        printed, data = printed + len(data), b""
+        printed += len(data)
         if receipts:
-            with suppress(BrokenPipeError):
-                receipts.write(b"%d\n" % printed)
+            _send(receipts, b"%d\n" % printed)
+
+
+def _send(pipe: IO[bytes], data: bytes) -> None:
+    with suppress(BrokenPipeError):  # ssh's exit status says why.
+        while data:
+            data = data[pipe.write(data) :]

@@ -9,23 +9,21 @@ from pepewatchd.protocol.errors import Refusal
 
 # Whatever comes before this on stdout is from the remote login's startup files.
 START = b"\0pepectl output\0"
-
-_WORD_BYTES = 127 * 1024  # Linux allows one argument 128 KiB.
+# In place of the request on the command line, which every user of either host can read: the
+# request is then the line that answers START.
+ON_STDIN = "stdin"
 
 
 class Request(NamedTuple):
     args: list[str]
-    relayed: bool = False  # Otherwise stdin is the user's, and nothing is acknowledged.
     acknowledged: bool = False
     terminals: tuple[bool, bool] = (False, False)  # Whether our stdout and stderr are.
     columns: int = 0
     colour: bool = True
+    stdin: str = ""  # What the command is to read, as Latin-1.
 
     def encode(self) -> str:
-        word = base64.b64encode(zlib.compress(json.dumps(self._asdict()).encode())).decode()
-        if len(word) > _WORD_BYTES:
-            raise Refusal("too_large", "The command is too long for -H. Put it in a remote script.")
-        return word
+        return base64.b64encode(zlib.compress(json.dumps(self._asdict()).encode())).decode()
 
     @classmethod
     def decode(cls, word: str) -> "Request":

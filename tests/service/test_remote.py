@@ -16,7 +16,18 @@ from pepewatchd import paths
 from tests.support.installation import BIN, Installation
 from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS, eventually
-from tests.support.programs import need
+from tests.support.programs import missing, need
+
+
+def _with_own_run(host):
+    """As root, sshd wants the empty directory in /run that its unit would make."""
+    if os.geteuid() != 0:
+        return []
+    script = 'mount -t tmpfs -o mode=755 tmpfs /run && mkdir -m 755 /run/sshd && exec "$@"'
+    under = [need("unshare"), "-m", "sh", "-c", script, "sh"]
+    if host.run(*under, "true", status=None).returncode:
+        missing("the right to mount a tmpfs")
+    return under
 
 
 class Hosts:
@@ -42,9 +53,7 @@ class Hosts:
         wrapper.write_text(f'#!/bin/sh\nexec {need("ssh")} -F {near.root}/ssh_config "$@"\n')
         wrapper.chmod(0o755)
         near.env["PATH"] = f"{near.home}:{near.env['PATH']}"
-        if os.geteuid() == 0:  # As root, sshd wants the empty directory that its unit would make.
-            os.makedirs("/run/sshd", 0o755, exist_ok=True)
-        far.spawn(need("sshd"), "-D", "-e", "-f", far.root / "sshd_config")
+        far.spawn(*_with_own_run(far), need("sshd"), "-D", "-e", "-f", far.root / "sshd_config")
         eventually(self._listens, "sshd")
 
     def log_in_with(self, shell, first="", **variables):
@@ -107,6 +116,23 @@ def test_exit_statuses_and_stdin_come_through(hosts):
     hosts.near.ctl("--host", address, "notify", "-", "--deliver", "terminal", input="piped")
     assert hosts.ctl("attach", "--count", "1").stdout.startswith("piped")
     assert hosts.far.client.outbox() == []
+
+
+def test_ssh_gets_the_same_command_line_whatever_the_arguments(hosts):
+    seen = hosts.far.root / "seen"
+    hosts.log_in_with("/bin/sh", first=f'echo "$SSH_ORIGINAL_COMMAND" >> {seen}')
+    bulk = [f"--env=V{number}={os.urandom(20_000).hex()}" for number in range(2)]  # Over a pipeful.
+    hosts.ctl("watch", "add", "w", "--probe", 'test "$KEY" = s3cret', "--env", "KEY=s3cret", *bulk)
+    hosts.far.until("w", state="done")
+    hosts.ctl("notify", "-", "--deliver", "terminal:ops", input="señal 🚨")
+    assert hosts.ctl("attach", "--session", "ops", "--count", "1").stdout.startswith("señal 🚨")
+    first, *others = seen.read_text().splitlines()
+    assert others == [first, first]
+
+
+def test_a_command_that_keeps_stdin_for_the_user_still_gets_its_arguments(hosts):
+    hosts.ctl("chat", "--frobnicate", status=2)
+    assert "--session" in hosts.ctl("chat", "--help").stdout
 
 
 def test_wait_outlasts_a_restart_of_the_remote_daemon(hosts):
