@@ -138,7 +138,7 @@ def _confirm(watch: Watch, waiting: bool) -> None:
     if watch["trigger"]["kind"] in _WOKEN_KINDS and watch["match"]["times"] == 1:
         pace = f"as it happens, and {pace} to be safe"
     output.notice(
-        f"Watching {watch['id']} {pace}; it gives up"
+        f"Watching {watch['id']} {pace}.\nIt gives up"
         f"{'' if watch['notify_expiry'] else ' silently'} after "
         f"{output.counted(checks, 'check')} ({life})."
     )
