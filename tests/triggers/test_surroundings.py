@@ -41,7 +41,7 @@ def test_slow_names_stall_only_their_own_watches(start_apart):
     watcher.pepe.until(f"slow {count - 1}", lambda watch: watch["checks"] >= 3)
     for trigger in (port, url):
         assert watcher.dry_run(trigger("many.test"))["met"] is True
-    assert int(watcher.status("Threads")) < count + 10
+    assert int(watcher.status("Threads")) < 2 * count  # One per name, not one per check.
 
 
 def test_a_hung_file_system_stalls_only_its_own_watch(unstarted, start_apart):
