@@ -1,5 +1,6 @@
 """The `pepectl` command: its subcommands, and how a failure becomes an exit status."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -67,7 +68,9 @@ def main() -> NoReturn:
         if getattr(sys, name) is None:  # Closed by the caller.
             setattr(sys, name, open(os.devnull))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="backslashreplace")
-    sys.exit(_run())
+    status = _run()
+    gc.freeze()  # Collecting garbage on the way out would take a tenth of a short command.
+    sys.exit(status)
 
 
 def _run() -> int:
