@@ -15,7 +15,9 @@ View = dict[str, Any]
 def watch_view(core: Core, watch: Watch) -> View:
     """`watch` is durable. Its counts are taken from the checks that have not been saved yet."""
     spec, state = watch.spec, core.ledger.durable
-    progress = core.ledger.head.watches.get(watch.key, watch).progress
+    ahead = core.ledger.head.watches.get(watch.key, watch)
+    # The check that ends a watch shows together with that ending, not an fsync before it.
+    progress = ahead.progress if ahead.active else watch.progress
     held = [
         held_view(core, each.target)
         for notification in state.held_for(watch.key)

@@ -5,6 +5,7 @@ import errno
 
 import pytest
 
+from pepewatchd.engine.views import watch_view
 from pepewatchd.protocol.errors import Refusal
 from tests.reliability.simulated_disk import Crash, error
 from tests.reliability.simulation import World
@@ -192,6 +193,19 @@ def test_a_cancel_that_still_waits_for_its_fsync_beats_a_fire():
 
         assert world.live(script)
     assert len(outcomes) == 2
+
+
+def test_a_met_check_never_shows_before_its_fire():
+    world = World()
+    world.true.add("w")
+
+    async def script():
+        await world.add("w")
+        while not (view := watch_view(world.core, world.watch("w")))["last_check"]:
+            await asyncio.sleep(0.001)
+        assert view["state"] == "done"
+
+    assert world.live(script)
 
 
 def test_commits_that_arrive_together_share_an_fsync():
