@@ -4,6 +4,7 @@ import os
 
 from xdg import BaseDirectory
 
+PLAIN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 UNIT_NAME = "pepewatchd.service"
 SOCKET_UNIT = "pepewatchd.socket"
 WEB_UNIT = "pepewatch-web.service"

@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.installation import Installation  # noqa: E402
+from tests.support.model_server import ModelServer  # noqa: E402
 
 # A suite started with `&` ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -23,3 +24,9 @@ def pepe(tmp_path):
 def daemon(pepe):
     """An installation with a running daemon."""
     return pepe.start()
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server

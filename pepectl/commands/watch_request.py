@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from pepectl.client import Refusal, working_directory
+from pepewatchd.paths import PLAIN_PATH
 
 # Each trigger's option, its kind, and which options become which of its fields.
 TRIGGERS = {
@@ -19,7 +20,6 @@ TRIGGERS = {
     "unit": ("unit", {"unit": "name", "unit_state": "states", "user_unit": "user"}),
     "ask": ("agent", {"ask": "question", "evidence": "evidence"}),
 }
-_PLAIN_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def build_request(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -57,7 +57,7 @@ def _take_trigger(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _environment(assignments: tuple[str, ...], clean: bool) -> dict[str, str]:
-    variables = {"HOME": os.path.expanduser("~"), "PATH": _PLAIN_PATH} if clean else {**os.environ}
+    variables = {"HOME": os.path.expanduser("~"), "PATH": PLAIN_PATH} if clean else {**os.environ}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not name or not equals:

@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from pepewatchd.config.settings import SECRET_VARIABLES
 from pepewatchd.fields import os_bytes
+from pepewatchd.paths import PLAIN_PATH
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import ENVIRONMENT_BYTES, KIB, check_size
 
 MARKER_VARIABLE = "PEPEWATCH_PROBE"
-DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 _KERNEL_VARIABLE_BYTES = 128 * KIB - 1  # MAX_ARG_STRLEN
 _SYSTEMD_VARIABLES = """
@@ -60,4 +60,4 @@ def unpack(packed: bytes) -> dict[bytes, bytes]:
 def login_environment() -> dict[str, str]:
     """Return the environment of a watch that was not added at a prompt."""
     inherited = {name: os.environ[name] for name in _LOGIN_VARIABLES if name in os.environ}
-    return {"HOME": os.path.expanduser("~"), "PATH": DEFAULT_PATH} | inherited
+    return {"HOME": os.path.expanduser("~"), "PATH": PLAIN_PATH} | inherited

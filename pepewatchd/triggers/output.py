@@ -48,7 +48,7 @@ class Output:
         self._tail = self._held_back = b""
         self.searches = bool(self._wanted)
         self.found = self.failed = False
-        self.is_slow = (match.matches or match.fail_matches) is not None and any(
+        self.is_slow = any(
             compile_pattern(pattern).programsize > _LARGEST_QUICK_PATTERN
             for pattern in filter(None, (match.matches, match.fail_matches))
         )

@@ -7,19 +7,12 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from tests.support.model_server import ModelServer
 from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS
 from tests.support.programs import missing, need
 from tests.web.browsing import launch, log_in
 from tests.web.clients import BareClient, PhoenixClient
 from tests.web.serving import CONFIG, TOKEN, Server
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture
