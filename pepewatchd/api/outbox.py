@@ -14,9 +14,7 @@ from pepewatchd.engine.delivery.outbox import Outbox
 from pepewatchd.engine.views import Views
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.errors import Refusal, did_you_mean
-from pepewatchd.protocol.views import (
-    OutboxView,
-)
+from pepewatchd.protocol.views import OutboxView
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.watches import commands, events
 from pepewatchd.watches.messages import timestamp
@@ -71,9 +69,8 @@ class OutboxApi:
             if not (trouble.asked and trouble.retry_at > until)
         }
         notification = await self._control.notify(text, targets)
-        for target in (
-            before.keys() & targets
-        ):  # This is how a user tries a channel after mending it.
+        # This is how a user tries a channel after mending it.
+        for target in before.keys() & targets:
             self._outbox.nudge(target)
         return await self._outcome(notification, wait, before)
 
@@ -92,9 +89,8 @@ class OutboxApi:
 
         if targets:
             await self._ledger.commit(redirect, essential=True)
-        for target in before.keys() & (
-            targets or [each.target for each in notification.deliveries]
-        ):
+        wanted = targets or [each.target for each in notification.deliveries]
+        for target in before.keys() & wanted:
             self._outbox.retry(target)
         return await self._outcome(notification, wait, before)
 
@@ -113,18 +109,20 @@ class OutboxApi:
         self, notification: Notification, wait: float, before: dict[str, Trouble]
     ) -> OutboxView:
         """Say which targets have confirmed the message, which hold it, and who gets it later."""
-        delivered: list[str] = []
+        ends: list[events.Delivered | events.Dropped] = []
 
         def note(committed: list[events.Event]) -> None:
-            for event in committed:
-                if isinstance(event, events.Delivered) and event.notification_id == notification.id:
-                    delivered.append(shown(event.target))
+            found = (e for e in committed if isinstance(e, events.Delivered | events.Dropped))
+            ends.extend(each for each in found if each.notification_id == notification.id)
 
         self._ledger.subscribe(note)
         try:
             await self._await_attempts(notification.id, wait, before)
         finally:
             self._ledger.unsubscribe(note)
+        delivered = [shown(each.target) for each in ends if isinstance(each, events.Delivered)]
+        if len(delivered) < len(ends):
+            raise Refusal("wrong_state", "The message was dropped before it was delivered.")
         held = self._ledger.durable.outbox.get(notification.id)
         away, seconds = self._outbox.away.prospect(held) if held else ((), 0)
         view = self._views.outbox(held or notification)

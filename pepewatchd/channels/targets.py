@@ -1,7 +1,8 @@
 """The kinds of channel, and which of them a target names."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from pepewatchd.channels.base import Channel
@@ -15,6 +16,10 @@ CHANNELS = ("log", "terminal", "ws", "telegram", "webhook")
 _SESSIONS = ("terminal", "ws")
 _APPRISE = "apprise"  # For any other URL.
 _URL = re.compile(r"[A-Za-z0-9][\w+.-]{0,30}://")
+
+
+class BadlyConfigured(Refusal):
+    """The target that cannot work comes from the configuration, not from the request."""
 
 
 class Channels:
@@ -44,7 +49,9 @@ class Channels:
         for target in given:
             check_size("A target", len(target.encode()), TARGET_BYTES)
             channel, address = self.route(target)
-            address, kind = channel.accept(address), target.partition(":")[0]
+            # An address that is refused here may have a secret in any place.
+            with self._blaming(target, target if target in self._config.current.targets else None):
+                address, kind = channel.accept(address), target.partition(":")[0]
             if kind in CHANNELS:
                 accepted.append(f"{kind}:{address}" if address else kind)
             else:
@@ -55,10 +62,19 @@ class Channels:
         """Refuse an accepted target that its channel's library cannot use. Nothing is sent."""
         for target in targets:
             channel, address = self.route(target)
-            try:
+            with self._blaming(target, shown(target)):
                 await channel.verify(address)
-            except Refusal as refusal:
-                raise Refusal(refusal.code, f"{shown(target)}: {refusal.message}") from None
+
+    @contextmanager
+    def _blaming(self, target: str, name: str | None) -> Iterator[None]:
+        """Say which target a channel has refused, and whether the configuration is at fault."""
+        try:
+            yield
+        except Refusal as refusal:
+            config = self._config.current
+            is_configured = target in (*config.targets, *config.defaults.deliver)
+            kind = BadlyConfigured if is_configured else Refusal
+            raise kind(refusal.code, f"{name}: " * bool(name) + refusal.message) from None
 
 
 def shown(target: str) -> str:

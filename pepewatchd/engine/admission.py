@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pepewatchd.channels.targets import Channels
+from pepewatchd.channels.targets import BadlyConfigured, Channels
 from pepewatchd.channels.terminal import ends_with_a_process
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.fields import Fields
@@ -74,7 +74,11 @@ class Admission:
         name = program if commands.watch_id(program) else JOB.name
         like = Spec(name, Condition((Part(settings | flags),)), (), JOB.interval, None, JOB.timeout)
         like = replace(like, quick_looks=True, sends_reason=True)
-        proposal = await self._propose(fields, origin, like=like)
+        try:
+            proposal = await self._propose(fields, origin, like=like)
+        except BadlyConfigured as fault:
+            # No usage error, so the command still runs. The other operations' code is a promise.
+            raise Refusal("not_configured", fault.message) from None
         return replace(proposal, is_unnamed=fields.raw("description") is None)
 
     async def propose_again(self, old: Watch, fields: Fields, origin: str | None) -> Proposal:
@@ -110,7 +114,7 @@ class Admission:
         if old.job:
             _refuse_all_but(fields, *JOB_OPTIONS)
         is_new = fields.flag("new_environment")
-        kept = None if is_new else self._ledger.head.environments.get(watch.environment or "")
+        kept = None if is_new else self._ledger.head.environment_of(watch)
         if (added := fields.raw("add_environment")) is not None and kept:
             kept, is_new = environment.merged(kept, added, self._config.current.secrets), True
         like, restarts = old, fields.raw("duration") is not None

@@ -48,6 +48,9 @@ class State:
     def same_condition(self, condition: Condition) -> list[Watch]:
         return [self.watches[key] for key in self._keys_by_condition.get(condition.identity, ())]
 
+    def environment_of(self, watch: Watch) -> bytes:
+        return self.environments.get(watch.environment or "", b"")
+
     def followers(self, key: str) -> tuple[str, ...]:
         return self._followers.get(key, ())
 

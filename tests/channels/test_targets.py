@@ -3,8 +3,12 @@
 import json
 import re
 
+import pytest
+
+from pepectl.client import Refusal
 from tests.channels.holding import drained, held, send, without_lateness
-from tests.support.polling import eventually
+from tests.channels.receivers import STALL
+from tests.support.polling import DEADLINE_SECONDS, eventually
 from tests.support.programs import need
 from tests.support.telegram_server import ALICE, BOB, ApiError, too_many_requests
 
@@ -38,6 +42,25 @@ def test_a_name_stands_for_any_target(sender, telegram, hook):
     sender.until("api", delivery="delivered")
     assert (len(telegram.sent(ALICE)), len(hook.posts)) == (1, 1)
     assert "Did you mean 'phone'" in sender.ctl("notify", "x", "--deliver", "phon", status=1).stderr
+
+
+def test_a_bad_target_in_the_configuration_does_not_keep_a_command_from_running(pepe):
+    pepe.configure('[defaults]\ndeliver = "ws"\n[targets]\nops = "webhook:http://127.0.0.999"')
+    pepe.start()
+    for options, cause in ((["--deliver", "ops"], "ops: The webhook"), ([], "needs a session")):
+        done = pepe.ctl("run", *options, "--", "echo", "ran")
+        assert done.stdout == "ran\n" and cause in done.stderr
+    with pytest.raises(Refusal) as refused:
+        pepe.client.notify("hello", ["ops"])
+    assert refused.value.code == "invalid"  # As released.
+
+
+def test_a_message_that_is_dropped_meanwhile_is_not_called_delivered(daemon, hook):
+    hook.script = [STALL]
+    waiting = daemon.background("notify", "hi", "--deliver", f"webhook:{hook.url}", "--timeout=1h")
+    hook.wait_for(1)
+    daemon.client.call("outbox.drop", id=daemon.client.outbox()[0]["id"])
+    assert "dropped" in waiting.communicate(timeout=DEADLINE_SECONDS)[1] and waiting.returncode == 1
 
 
 def test_a_name_that_is_removed_holds_its_message_and_its_new_owner_gets_all(sender, telegram):
