@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from pepewatchd.protocol.catalog import KINDS, Kind
+from pepewatchd.protocol.catalog.jobs import JOB
 from pepewatchd.protocol.catalog.wording import describe
 from pepewatchd.protocol.text import well_formed
 
@@ -82,6 +83,8 @@ class Part:
             name = _program(subject) or self.kind.name
         elif option.type == "path":
             name = f"{option.flag[2:]} {subject.rstrip('/').rpartition('/')[2]}"
+        elif self.kind is JOB:
+            name = f"job {subject}"
         elif "://" in subject:
             name = re.split(r"[/?#]", subject.partition("://")[2])[0].rpartition("@")[2]
         else:

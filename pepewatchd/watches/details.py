@@ -1,6 +1,7 @@
 """What a person's chat shows under a message: where, after how long, and why."""
 
 from pepewatchd.protocol.durations import format_duration
+from pepewatchd.protocol.text import well_formed
 from pepewatchd.watches.condition import Observation
 from pepewatchd.watches.model import Watch
 
@@ -12,4 +13,4 @@ def details(watch: Watch, now: float, host: str, seen: Observation | None = None
         return None
     where = f"{host}, after {format_duration(max(now - watch.created_at, 0))}"
     reason = seen.reason if seen and spec.sends_reason else None
-    return f"{where}\n{reason}" if reason else where
+    return well_formed(f"{where}\n{reason}" if reason else where)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.limits import TEXT_BYTES
+from pepewatchd.protocol.text import well_formed
 from pepewatchd.protocol.views import Outcome
 from pepewatchd.watches.condition import Check, Observation
 from pepewatchd.watches.details import details
@@ -22,7 +23,8 @@ def timestamp(seconds: float) -> str:
 
 
 def clip(text: str) -> str:
-    """Cut a text that has grown past the limit of a message."""
+    """Return a text as a message can hold it: an error may name a path that is not UTF-8."""
+    text = well_formed(text)
     data = text.encode()
     return text if len(data) <= TEXT_BYTES else data[: TEXT_BYTES - 3].decode(errors="ignore") + "…"
 

@@ -5,7 +5,7 @@ import pytest
 from pepewatchd.protocol.durations import parse_duration
 from pepewatchd.store.records import decode_events, encode_events
 from pepewatchd.watches import checks, commands, events
-from pepewatchd.watches.condition import Observation, Rules
+from pepewatchd.watches.condition import Observation, Part, Rules
 from pepewatchd.watches.rounds import Round
 from pepewatchd.watches.rules import Standing
 from pepewatchd.watches.state import State
@@ -129,6 +129,18 @@ def test_durations(text, seconds):
 def test_what_is_not_a_duration(text):
     with pytest.raises(ValueError, match="duration"):
         parse_duration(text)
+
+
+def test_an_error_or_reason_that_is_not_utf_8_stops_no_message():
+    broken = Observation(error="cannot enter the directory /caf\udce9")
+    met = Observation(holds=True, reason="/caf\udce9 exists")
+    _, state, _ = run([broken] * 5 + [met], notify_errors=True, sends_reason=True)
+    errors, fire = state.outbox.values()
+    assert errors.text.endswith("/caf\ufffd") and fire.details.endswith("/caf\ufffd exists")
+
+
+def test_a_job_is_named_by_its_program():
+    assert Part({"kind": "job", "program": "sleep"}).describe_briefly() == "job sleep"
 
 
 def test_events_survive_their_encoding():
