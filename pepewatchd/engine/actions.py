@@ -76,8 +76,7 @@ class Actions:
         state = self._ledger.durable
         watch, composing = state.watches.get(key), any(n.composing for n in state.held_for(key))
         if watch and _is_due(watch) and not (composing or self._closing or key in self._runs):
-            environment = state.environments.get(watch.environment or "", b"")
-            self._runs[key] = self._tasks.start(self._run(watch, environment))
+            self._runs[key] = self._tasks.start(self._run(watch, state.environment_of(watch)))
 
     async def _run(self, watch: Watch, environment: bytes) -> None:
         key = watch.key

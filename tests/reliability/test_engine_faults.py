@@ -228,3 +228,25 @@ def test_history_does_not_pile_up_on_disk():
     assert world.live(script)
     # Each of its 2,880 checks has a new result, and the last 100 are kept.
     assert sum(map(len, world.disk.contents().values())) < 15_000
+
+
+@pytest.mark.parametrize("options", [{}, {"start_at": "+10s"}], ids=["running", "waiting"])
+def test_a_watch_whose_trigger_cannot_be_loaded_is_tried_again(options, monkeypatch):
+    world = World()
+
+    def fail(spec, environment):
+        raise error(errno.EMFILE)
+
+    async def script():
+        key = await world.add("w", **options)
+        await world.parts.control.change("pause", key)
+        world.true.add("w")
+        with monkeypatch.context() as patch:
+            patch.setattr(world.parts.triggers, "checker", fail)
+            await world.parts.control.change("resume", key)
+            await asyncio.sleep(60)
+        assert not world.received
+        await asyncio.sleep(60)
+        assert world.received["w", "phone"]
+
+    assert world.live(script)

@@ -57,8 +57,7 @@ class Recorder:
         def decide(state: State) -> list[Event]:
             return [checked, *consequences] if _unchanged(state, watch) else []
 
-        environment = ledger.head.environments.get(watch.environment or "", b"")
-        self._unsaved[watch.key] = verdict.seen.long_output, environment
+        self._unsaved[watch.key] = verdict.seen.long_output, ledger.head.environment_of(watch)
         try:
             return verdict if await self._commit(watch, decide) else None
         finally:

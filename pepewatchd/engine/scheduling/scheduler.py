@@ -27,6 +27,8 @@ from pepewatchd.watches.condition import Check
 from pepewatchd.watches.model import Spec, Watch
 from pepewatchd.watches.rounds import Cause
 
+SETUP_RETRY_SECONDS = 10  # Loading a trigger needs descriptors and memory, which may come back.
+
 _GRID_SECONDS = 0.125  # Exact in binary, so that whole intervals do not drift.
 _LATE_SECONDS = 0.5
 # A storm of events gets one check per gap, after a first burst.
@@ -151,8 +153,7 @@ class Scheduler:
             )
 
     def _new_run(self, watch: Watch) -> _Run:
-        environment = self._ledger.durable.environments.get(watch.environment or "", b"")
-        checker = self._triggers.checker(watch.spec, environment)
+        checker = self._triggers.checker(watch.spec, self._ledger.durable.environment_of(watch))
         return _Run(watch.key, watch.run, watch.spec, checker)
 
     def _begin(self, watch: Watch, delay: float, began: Beginning) -> None:
@@ -168,14 +169,16 @@ class Scheduler:
             run.checker.arm(partial(self._wake, run), began, pace)
         except Exception:
             log.exception("The watch %s could not be armed.", watch.id)
+            if watch.key not in self._runs:
+                self._agenda.plan(watch.key, self._clock.uptime() + SETUP_RETRY_SECONDS)
 
     def _end(self, key: str, *, let_finish: bool = False) -> None:
         """`let_finish` is for the check that ended the watch: it still has to answer its askers."""
+        self._agenda.drop(key)
         run = self._runs.pop(key, None)
         if run is None:
             return
         run.due = None
-        self._agenda.drop(key)
         if run.task and not let_finish:
             run.task.cancel()
             _refuse(run.askers)
@@ -188,8 +191,11 @@ class Scheduler:
         self._agenda.plan(run.key, due)
 
     def _fall_due(self, key: str) -> None:
-        self._runs[key].overdue = True
-        self._work(self._runs[key])
+        if (run := self._runs.get(key)) and run.due is not None:
+            run.overdue = True
+            self._work(run)
+        else:
+            self._begin_anew(key, "restarted")
 
     def _wake(self, run: _Run) -> None:
         if not run.woken and run.due is not None:
@@ -216,7 +222,7 @@ class Scheduler:
             run.task = None
             _refuse(run.askers)
         if run.due is None and self._runs.get(run.key) is run:
-            self._end(run.key)
+            self._runs.pop(run.key).checker.disarm()
 
     async def _throttle(self, run: _Run) -> None:
         now = self._clock.uptime()

@@ -3,9 +3,11 @@
 These are times of the wall clock, so they follow its steps.
 """
 
+import logging
+
 from pepewatchd.engine.scheduling.agenda import Agenda
 from pepewatchd.engine.scheduling.recorder import Recorder
-from pepewatchd.engine.scheduling.scheduler import Scheduler
+from pepewatchd.engine.scheduling.scheduler import SETUP_RETRY_SECONDS, Scheduler
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.store.ledger import Ledger
@@ -15,6 +17,8 @@ from pepewatchd.watches import events, messages
 from pepewatchd.watches.checks import GRACE_SECONDS
 from pepewatchd.watches.model import Watch
 from pepewatchd.watches.state import State
+
+log = logging.getLogger(__name__)
 
 
 class Timetable:
@@ -81,15 +85,19 @@ class Timetable:
                 self._tasks.start(self._begin(watch))
 
     async def _begin(self, watch: Watch) -> None:
-        environment = self._ledger.durable.environments.get(watch.environment or "", b"")
-        checker = self._triggers.checker(watch.spec, environment)
         try:
-            parts = await checker.start_afresh(watch.progress.parts)
+            checker = self._triggers.checker(watch.spec, self._ledger.durable.environment_of(watch))
+            try:
+                parts = await checker.start_afresh(watch.progress.parts)
+            finally:
+                checker.disarm()
         except Refusal as refusal:
             await self._recorder.expire(watch, f"it could not begin. {refusal.message}")
             return
-        finally:
-            checker.disarm()
+        except Exception:
+            log.exception("The watch %s could not begin.", watch.id)
+            self._agenda.plan(watch.key, self._clock.now() + SETUP_RETRY_SECONDS)
+            return
 
         def decide(state: State) -> list[events.Event]:
             current = state.watches.get(watch.key)
