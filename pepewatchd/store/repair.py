@@ -77,6 +77,7 @@ class _Salvage:
         self.state = State()
         self.sequence = 0
         self._suspects: set[str] = set()  # Keys of watches that a lost commit may have changed.
+        self._outdated: set[str] = set()  # And of those that may have lost an edit.
 
     def replay(self, files: dict[str, StoreFile]) -> None:
         if snapshot := files.get(SNAPSHOT):
@@ -102,7 +103,7 @@ class _Salvage:
             if watch.active and self.state.key_by_id[watch.id] != watch.key:
                 # Its id passed to a later watch, so it had certainly ended.
                 self.state.apply(events.Ended(watch.key, "cancelled", watch.created_at))
-            elif watch.key in self._suspects or homeless:
+            elif watch.key in self._suspects or watch.key in self._outdated or homeless:
                 if watch.active:
                     self.state.apply(events.Paused(watch.key))
                     paused.append(watch.id)
@@ -110,6 +111,10 @@ class _Salvage:
                     unknown = Action("unknown", error="may have run in the journal's lost part")
                     self.state.apply(events.ActionChanged(watch.key, unknown))
         return paused
+
+    def _is_from_a_lost_run(self, checked: events.Checked) -> bool:
+        watch = self.state.watches.get(checked.key)
+        return watch is not None and (checked.run or 0) > watch.run
 
     def _note_loss(self) -> None:
         self._suspects.update(self.state.watches)
@@ -120,6 +125,8 @@ class _Salvage:
                 if isinstance(event, events.Fired) and event.key not in self.state.watches:
                     self.state.apply(events.Queued(event.notification))  # Only its watch is lost.
                 self.state.apply(event)
+                if isinstance(event, events.Checked) and self._is_from_a_lost_run(event):
+                    self._outdated.add(event.key)
                 if isinstance(event, events.Checked | events.Resumed | events.Fired):
                     self._suspects.discard(event.key)  # It was still active after the loss.
         except (Damaged, TypeError, AttributeError, KeyError):

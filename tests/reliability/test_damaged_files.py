@@ -21,6 +21,7 @@ from tests.reliability.history import (
     written,
 )
 from tests.reliability.simulated_disk import Crash, SimulatedDisk
+from tests.support.records import fired, make_progress, make_watch
 
 
 def stored(**options):
@@ -173,6 +174,19 @@ def test_repair_keeps_a_held_message_whose_watch_is_lost():
     disk = SimulatedDisk(files | {"journal": journal[: sizes[0]] + b"?" + journal[sizes[0] + 1 :]})
     repair(disk)
     assert journal_on(disk).recover().outbox == replay(COMMITS[:3]).outbox
+
+
+def test_repair_runs_neither_the_condition_nor_the_command_that_a_lost_edit_replaced():
+    old, new = make_watch("w", then="old"), make_watch("w", then="new")
+    checked = events.Checked(old.key, make_progress(checks=1), run=1)
+    edit = [[events.Added(old)], [events.Edited(old.key, new, 1, "--then")]]
+    for later, expected in (([checked], "paused"), ([checked, fired(new)], "unknown")):
+        files, sizes = stored(commits=[*edit, later], close=True)
+        journal = bytearray(files["journal"])
+        journal[sizes[1]] ^= 1
+        repair(disk := SimulatedDisk(files | {"journal": bytes(journal)}))
+        (watch,) = journal_on(disk).recover().watches.values()
+        assert (watch.action or watch).state == expected
 
 
 def test_a_repair_cut_short_can_be_run_again():
