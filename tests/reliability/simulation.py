@@ -22,10 +22,9 @@ from pepewatchd.wiring import Wiring
 from tests.reliability.simulated_disk import Crash, SimulatedDisk
 from tests.reliability.virtual_time import SimulatedClock, VirtualLoop
 
-TARGETS = ("phone", "pager")
+TARGETS = {"phone": "telegram:phone", "pager": "telegram:pager", "desk": "terminal:desk"}
 _CONFIG = Config(
-    limits=Limits(max_active=1000, min_probe_interval=1, keep_finished=1e9),
-    targets={name: f"ws:{name}" for name in TARGETS},
+    limits=Limits(max_active=1000, min_probe_interval=1, keep_finished=1e9), targets=TARGETS
 )
 
 
@@ -37,12 +36,14 @@ class World:
         self.rng = random.Random(seed)
         self.disk = SimulatedDisk()
         self.clock = SimulatedClock()
+        self.config = _CONFIG  # For the next start.
         self.true = set()
         self.hung = set()  # Probes that run into their timeout.
         self.outputs = {}  # Of probes that do not print something new each time.
         self.down = set()  # Targets that refuse.
         self.mute = set()  # Targets that take a message and never answer.
         self.checks = defaultdict(list)  # Probe: the uptimes at which it began.
+        self.answers = {}  # Probe: whether its last check said yes. None until that is over.
         self.received = defaultdict(list)  # (probe, target): (notification id, text).
         self.endings = {}  # Of the jobs that have ended, by their program.
         self.acted = Counter()
@@ -132,12 +133,14 @@ class _Shell:
         world = self._world
         world.note("check", command)
         world.checks[command].append(world.clock.uptime())
+        world.answers[command] = None
         if command in world.hung:
             await asyncio.sleep(timeout)
             return Ending(timed_out=True)
         await asyncio.sleep(world.rng.expovariate(3))
         # No two checks print the same, so a second fire would show as a second text.
         reader(world.outputs.get(command, f"{command} {len(world.checks[command])}").encode())
+        world.answers[command] = command in world.true
         return Ending(0 if command in world.true else 1)
 
     async def check_apart(self, command, place, reader, errors, timeout):
@@ -187,7 +190,8 @@ class _Wiring(Wiring):
         def new_key():
             return world.rng.randbytes(6).hex()
 
-        super().__init__(ledger, LiveConfig(_CONFIG), world.clock, _Shell(world), "host", new_key)
+        config = LiveConfig(world.config)
+        super().__init__(ledger, config, world.clock, _Shell(world), "host", new_key)
         self._world = world
         real = self.triggers._wire
         self.triggers._wire = lambda kind: _wired(_Job, world) if kind == "job" else real(kind)
