@@ -13,9 +13,6 @@ class Tasks:
         self._running: dict[asyncio.Task[Any], None] = {}
         self._closed = False
 
-    def __len__(self) -> int:
-        return len(self._running)
-
     def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)
         self._running[task] = None
@@ -24,8 +21,10 @@ class Tasks:
             task.cancel()
         return task
 
-    async def close(self, timeout: float = 0.5) -> None:
-        """Cancel them all, and any started later."""
+    async def close(self, timeout: float = 0.5, *, grace: float = 0) -> None:
+        """Cancel those that do not end within `grace` seconds, and any started later."""
+        if grace and self._running:
+            await asyncio.wait(list(self._running), timeout=grace)
         self._closed = True
         for task in list(self._running):
             task.cancel()

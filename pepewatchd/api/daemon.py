@@ -10,10 +10,7 @@ from pepewatchd.engine.delivery.outbox import Outbox
 from pepewatchd.engine.views import Views
 from pepewatchd.protocol import frames
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.views import (
-    STATES,
-    StatusView,
-)
+from pepewatchd.protocol.views import STATES, StatusView
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.watches.messages import timestamp
 

@@ -17,7 +17,6 @@ _ACCEPTS_PER_TURN = 100
 _ACCEPT_RETRY_SECONDS = 0.25
 _FAREWELL_SECONDS = 1
 _LAST_REQUESTS_SECONDS = 0.3
-_CLOSING_POLL_SECONDS = 0.005
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +43,7 @@ class Server:
         """Accept no more, let those who were accepted finish a short request, and drop the rest."""
         for path in list(self._listeners):
             self._stop_accepting(path)
-        deadline = self._loop.time() + _LAST_REQUESTS_SECONDS
-        while self._tasks and self._loop.time() < deadline:
-            await asyncio.sleep(_CLOSING_POLL_SECONDS)
-        await self._tasks.close()
+        await self._tasks.close(grace=_LAST_REQUESTS_SECONDS)
 
     def _start_accepting(self, path: str) -> None:
         if listener := self._listeners.get(path):

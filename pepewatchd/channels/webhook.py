@@ -15,7 +15,7 @@ from pepewatchd.channels.parts import Leaving, send_parts
 from pepewatchd.channels.statuses import http_failure
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.watches.messages import timestamp
+from pepewatchd.watches.views import notification_view
 
 TIMEOUT_SECONDS = 15
 
@@ -55,14 +55,7 @@ class WebhookChannel(Channel):
                 lambda text, leaving: self._post(hook.url, hook.body(text), {}, leaving),
             )
             return
-        body = {
-            "id": notification.id,
-            "watch": notification.watch_id,
-            "text": notification.text,
-            "fired_at": timestamp(notification.fired_at),
-            "outcome": notification.outcome,
-            "host": self._host,
-        }
+        body = notification_view(notification, self._host)
         await self._post(url, body, {"Idempotency-Key": notification.id})
 
     async def _post(

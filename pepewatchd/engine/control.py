@@ -14,6 +14,7 @@ from pepewatchd.watches.model import Delivery, Notification
 Verb = Literal["pause", "resume", "cancel"]
 
 DONE: dict[Verb, str] = {"pause": "Paused", "resume": "Resumed", "cancel": "Cancelled"}
+_DECISIONS = {"pause": commands.pause, "resume": commands.resume, "cancel": commands.cancel}
 
 
 class Control:
@@ -26,10 +27,8 @@ class Control:
         self._new_key = new_key
 
     async def change(self, verb: Verb, key: str) -> None:
-        decide = {"pause": commands.pause, "resume": commands.resume, "cancel": commands.cancel}[
-            verb
-        ]
-        await self._ledger.commit(partial(decide, key=key, now=self._clock.now()), essential=True)
+        decide = partial(_DECISIONS[verb], key=key, now=self._clock.now())
+        await self._ledger.commit(decide, essential=True)
 
     async def notify(self, text: str, targets: tuple[str, ...]) -> Notification:
         """Queue a message that belongs to no watch. `targets` are already accepted."""

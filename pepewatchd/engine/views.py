@@ -26,7 +26,7 @@ from pepewatchd.watches.condition import Condition, PartProgress
 from pepewatchd.watches.history import ENTRIES_KEPT, Entry
 from pepewatchd.watches.messages import timestamp
 from pepewatchd.watches.model import Action, Notification, Progress, Watch
-from pepewatchd.watches.views import check_view, part_view
+from pepewatchd.watches.views import check_view, notification_view, part_view, without_secrets
 
 
 class Views:
@@ -48,10 +48,7 @@ class Views:
 
     def watch(self, watch: Watch) -> WatchView:
         """`watch` is durable. Its counts are taken from the checks that have not been saved yet."""
-        spec, safe = watch.spec, self._safe
-        ahead = self._ledger.head.watches.get(watch.key, watch)
-        # The check that ends a watch shows together with that ending, not an fsync before it.
-        progress = ahead.progress if ahead.active else watch.progress
+        spec, progress, safe = watch.spec, self._with_unsaved_checks(watch).progress, self._safe
         held = [
             self.held(each.target)
             for notification in self._ledger.durable.held_for(watch.key)
@@ -105,25 +102,17 @@ class Views:
 
     def history(self, watch: Watch) -> list[HistoryView]:
         """Return its last changes, and then what has yet to happen: held messages and --then."""
-        ahead = self._ledger.head.watches.get(watch.key, watch)
-        entries = [Entry(watch.created_at, "added"), *(ahead if ahead.active else watch).history]
+        entries, safe = [Entry(watch.created_at, "added")], self._safe
+        for e in self._with_unsaved_checks(watch).history:
+            entries.append(replace(e, detail=shown(e.detail)) if e.event == "delivered" else e)
         if watch.action and watch.ended_at:
             entries.append(Entry(watch.ended_at, "then", watch.action.error or watch.action.state))
-        entries = [
-            replace(each, detail=shown(each.detail)) if each.event == "delivered" else each
-            for each in entries
-        ]
         for notification in self._ledger.durable.held_for(watch.key):
             for held in self.outbox(notification)["held"]:
                 why = f"{held['target']}: {held['error'] or 'not confirmed yet'}"
                 entries.append(Entry(notification.fired_at, "held", why))
         return [
-            {
-                "at": timestamp(e.at),
-                "event": e.event,
-                "detail": self._safe(e.detail),
-                "value": e.value,
-            }
+            HistoryView(at=timestamp(e.at), event=e.event, detail=safe(e.detail), value=e.value)
             for e in entries[-ENTRIES_KEPT:]
         ]
 
@@ -136,14 +125,7 @@ class Views:
         ]
 
     def notification(self, notification: Notification) -> NotificationView:
-        return {
-            "id": notification.id,
-            "watch": notification.watch_id,
-            "text": notification.text,
-            "fired_at": timestamp(notification.fired_at),
-            "outcome": notification.outcome,
-            "host": self._host,
-        }
+        return notification_view(notification, self._host)
 
     def outbox(self, notification: Notification) -> OutboxView:
         view = cast(OutboxView, self.notification(notification))
@@ -160,6 +142,14 @@ class Views:
             "retry_at": timestamp(trouble.retry_at) if trouble else None,
         }
 
+    def _with_unsaved_checks(self, watch: Watch) -> Watch:
+        """The check that ends a watch shows together with that ending, not an fsync before it.
+
+        Nor does an edit show before its fsync: its progress is that of another condition.
+        """
+        ahead = self._ledger.head.watches.get(watch.key, watch)
+        return ahead if ahead.active and ahead.run == watch.run else watch
+
     def _next_check_at(self, watch: Watch) -> float | None:
         if watch.state == "pending" and watch.waiting:
             return watch.spec.start_at if watch.after_outcome or not watch.spec.after else None
@@ -171,11 +161,7 @@ class Views:
         return view
 
     def _safe(self, value: Any) -> Any:
-        if type(value) is str:
-            return self._config.hide_secrets(well_formed(value))
-        if type(value) is dict:
-            return {name: self._safe(each) for name, each in value.items()}
-        return [self._safe(each) for each in value] if type(value) in (list, tuple) else value
+        return without_secrets(value, self._config.hide_secrets)
 
 
 def _first_of_each(match: dict[str, Any]) -> dict[str, Any]:

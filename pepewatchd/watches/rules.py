@@ -43,8 +43,8 @@ def advance(
             # An older date than the last change's, as on a restored file, is no longer silence.
             baseline, changed_at = seen.digest, max(at - (seen.age or 0), changed_at or 0)
         changed_at = min(changed_at, at)  # The clock may have been set back during a restart.
-        note = f"nothing new for {format_duration(at - changed_at)}"
-        seen = replace(seen, holds=at - changed_at >= rules.stale, note=_joined(note, seen.note))
+        notes = filter(None, (f"nothing new for {format_duration(at - changed_at)}", seen.note))
+        seen = replace(seen, holds=at - changed_at >= rules.stale, note="; ".join(notes))
     met, why = (seen.holds, None) if part.kind is JOB else _is_met(rules, before, seen)
     # --times asks that it lasts, which checks in quick succession do not show.
     standing.streak = standing.streak + (at_interval or rules.times == 1) if met else 0
@@ -102,7 +102,3 @@ def _is_met(rules: Rules, progress: PartProgress, seen: Observation) -> tuple[bo
     if holds and rules.after_false and not progress.seen_false:
         return False, "true, but not yet seen false"
     return holds, None
-
-
-def _joined(*notes: str | None) -> str:
-    return "; ".join(filter(None, notes))

@@ -1,11 +1,37 @@
-"""Checks and the parts of a condition as clients see them."""
+"""Checks, parts of a condition and notifications as clients see them."""
+
+from collections.abc import Callable
+from typing import Any
 
 from pepewatchd.protocol.catalog import RULES
 from pepewatchd.protocol.credentials import HIDDEN
 from pepewatchd.protocol.text import well_formed
-from pepewatchd.protocol.views import CheckView, PartView
+from pepewatchd.protocol.views import CheckView, NotificationView, PartView
 from pepewatchd.watches.condition import Check, Part, PartProgress
 from pepewatchd.watches.messages import timestamp
+from pepewatchd.watches.model import Notification
+
+
+def without_secrets(value: Any, hide: Callable[[str], str]) -> Any:
+    """Return a plain value with every text in it well-formed, and passed through `hide`."""
+    if type(value) is str:
+        return hide(well_formed(value))
+    if type(value) is dict:
+        return {name: without_secrets(each, hide) for name, each in value.items()}
+    if type(value) in (list, tuple):
+        return [without_secrets(each, hide) for each in value]
+    return value
+
+
+def notification_view(notification: Notification, host: str) -> NotificationView:
+    return {
+        "id": notification.id,
+        "watch": notification.watch_id,
+        "text": notification.text,
+        "fired_at": timestamp(notification.fired_at),
+        "outcome": notification.outcome,
+        "host": host,
+    }
 
 
 def check_view(check: Check) -> CheckView:

@@ -250,3 +250,18 @@ def test_a_watch_whose_trigger_cannot_be_loaded_is_tried_again(options, monkeypa
         assert world.received["w", "phone"]
 
     assert world.live(script)
+
+
+def test_a_watch_can_be_shown_while_its_edit_waits_for_the_fsync():
+    world = World()
+
+    async def script():
+        await world.add("w")
+        parts = [{"trigger": {"kind": "probe", "command": each}} for each in "ab"]
+        editing = asyncio.create_task(world.edit(world.watch("w"), parts=parts))
+        while not editing.done():
+            world.parts.views.watch(world.watch("w"))
+            await asyncio.sleep(0.001)
+        assert len(world.parts.views.watch(world.watch("w"))["parts"]) == 2
+
+    assert world.live(script)

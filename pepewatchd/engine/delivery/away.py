@@ -107,9 +107,8 @@ class Away:
     def _forward_overdue(self) -> None:
         defaults = self._config.current.defaults
         limit = self._clock.uptime() - defaults.away_after
-        for each in [
-            each for each, since in self._since.items() if defaults.away and since <= limit
-        ]:
+        overdue = [each for each, since in self._since.items() if since <= limit]
+        for each in overdue if defaults.away else ():
             del self._since[each]
             self._tasks.start(self._ledger.commit_when_room(partial(self._forward, each)))
         self._plan()

@@ -78,9 +78,9 @@ class Outbox:
         """Record that a target has the message. Saying so twice does no harm."""
         await self._ledger.commit_when_room(partial(self.away.confirm, notification_id, target))
 
-    def send_fallback(self, notification_id: str) -> None:
+    def send_fallback(self, notification_id: str, *, model_calls: int = 0) -> None:
         """Let a message go out as it stands, since no model will write it."""
-        composed = events.Composed(notification_id)
+        composed = events.Composed(notification_id, model_calls=model_calls)
         self._shared.tasks.start(self._ledger.commit_when_room(lambda _: [composed]))
 
     def _follow(self, committed: list[events.Event]) -> None:

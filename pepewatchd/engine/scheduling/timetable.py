@@ -75,13 +75,8 @@ class Timetable:
         else:
             if times := [each for each in (spec.start_at, spec.until) if each and each > now]:
                 self._agenda.plan(key, min(times))
-            is_next = not spec.after or watch.after_outcome
-            if (
-                watch.waiting
-                and watch.state == "pending"
-                and is_next
-                and (spec.start_at or 0) <= now
-            ):
+            is_due = (not spec.after or watch.after_outcome) and (spec.start_at or 0) <= now
+            if is_due and watch.waiting and watch.state == "pending":
                 self._tasks.start(self._begin(watch))
 
     async def _begin(self, watch: Watch) -> None:
