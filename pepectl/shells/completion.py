@@ -4,10 +4,16 @@ import click
 from click.shell_completion import get_completion_class
 
 SHELLS = ("bash", "zsh", "fish")
-# click's functions would overwrite the user's variables of these names.
-_KEEP_LOCAL = {
+_MENDED = {
+    # click's functions would overwrite the user's variables of these names.
     "local response\n": "local response completion type value\n",
     "local -a response\n": "local -a response\n    local type key descr\n",
+    # More follows a target such as `webhook:`, so it gets no space. fish knows that by itself.
+    "COMPREPLY+=($value)": "COMPREPLY+=($value); [[ $value != *: ]] || compopt -o nospace",
+    'completions+=("$key")': (
+        'if [[ $key == *: ]]; then compadd -U -V unsorted -S "" -- "$key"; '
+        'else completions+=("$key"); fi'
+    ),
 }
 
 
@@ -17,6 +23,6 @@ def script(shell: str) -> str:
     completer = kind(click.Command("pepectl"), {}, "pepectl", "_PEPECTL_COMPLETE")
     # Not its `source`, which starts a bash to ask for its version.
     text = completer.source_template % completer.source_vars()
-    for old, new in _KEEP_LOCAL.items():
+    for old, new in _MENDED.items():
         text = text.replace(old, new)
     return text

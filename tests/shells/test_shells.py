@@ -148,6 +148,9 @@ def test_watch_ids_and_commands_complete(daemon, open_terminal, kind):
     terminal.see("watch cancel")
     terminal.type("nig\t")
     terminal.see("cancel nightly-export")
+    if kind != "zsh":  # Which needs compinit for this.
+        terminal.type("\x15pepectl add --deliver webh\tx")
+        terminal.see("webhook:x")
 
 
 def test_zsh_completes_when_compinit_comes_after_us(daemon, open_terminal):
@@ -156,6 +159,8 @@ def test_zsh_completes_when_compinit_comes_after_us(daemon, open_terminal):
     terminal = open_terminal("zsh", init=init)
     terminal.type("pepectl watch show nig\t")
     terminal.see("show nightly-export")
+    terminal.type("\x15pepectl add --deliver webh\tx")
+    terminal.see("webhook:x")
 
 
 @every_shell
