@@ -2,6 +2,7 @@
 
 import io
 import os
+import select
 import signal
 import sys
 import threading
@@ -28,7 +29,17 @@ def take_request(words: list[str]) -> list[str]:
         sys.stdout = _text(1, terminals[0], receipts if request.acknowledged else None)
         sys.stderr = _text(2, terminals[1], None)
         sys.stdin = io.TextIOWrapper(io.BytesIO(request.stdin.encode("latin-1")))
+    if request.args[:1] == ["wait"] or relayed:
+        threading.Thread(target=_end_with_connection, daemon=True).start()
     return request.args
+
+
+def _end_with_connection() -> None:
+    """Without a terminal, sshd sends no hang-up, and an attach or a wait would stay for ever."""
+    hang_up = select.poll()
+    hang_up.register(1, 0)
+    hang_up.poll()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _keeps_environment(args: list[str]) -> bool:
@@ -37,7 +48,7 @@ def _keeps_environment(args: list[str]) -> bool:
 
 
 class _Receipts:
-    """The near end's counts of what it has printed. Their end is the end of the connection."""
+    """The near end's counts of what it has printed."""
 
     def __init__(self) -> None:
         self._printed = 0
@@ -54,8 +65,6 @@ class _Receipts:
                 with self._changed:
                     self._printed = int(line)
                     self._changed.notify()
-        # Without a terminal, sshd sends no hang-up, and an attach would stay for ever.
-        os.kill(os.getpid(), signal.SIGTERM)
 
 
 class _Stream(io.FileIO):

@@ -32,18 +32,22 @@ def run_on(host: str, args: list[str]) -> int:
         raise click.UsageError("shell-init is for this host. Use: pepectl -H HOST attach")
     destination = _destination(host)
     hide_command_line()
-    converses = args[0] in ("chat", "model", "telegram", "run")
+    converses = _runs_a_command(args) or args[0] in ("chat", "model", "telegram")
     try:
         status = (_converse if converses else _relay)(destination, args)
     except FileNotFoundError:
         raise Refusal("failed", "-H needs ssh, which is not in PATH. Install it.") from None
-    if args[0] == "run":  # Any status may be the command's, and who failed has said so.
+    if _runs_a_command(args):  # Any status may be the command's, and who failed has said so.
         return status if status >= 0 else _SSH_FAILED
     if status == _NOT_FOUND:
         raise Unreachable(f"{host} has no pepectl in its PATH or ~/.local/bin. Install it there.")
     if status == _SSH_FAILED or status < 0:
         raise Unreachable(f"The connection to {host} failed or was lost. Try: ssh {host}")
     return status
+
+
+def _runs_a_command(args: list[str]) -> bool:
+    return args[0] == "run" or (args[0] == "wait" and "--" in args[:-1])
 
 
 def _destination(host: str) -> list[str]:
@@ -62,7 +66,7 @@ def _ssh(options: list[str], destination: list[str], word: str) -> list[str]:
 def _converse(destination: list[str], args: list[str]) -> int:
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     word = Request(args, colour=not os.environ.get("NO_COLOR")).encode()
-    if args[0] == "run":
+    if _runs_a_command(args):
         on_terminal &= sys.stderr.isatty()  # A terminal there would merge the two streams.
         word += " 'pepectl: that host has no pepectl in its PATH or ~/.local/bin.'"
     return subprocess.run(_ssh(["-t" if on_terminal else "-T"], destination, word)).returncode

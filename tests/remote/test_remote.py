@@ -211,3 +211,14 @@ def test_a_command_runs_there_with_its_streams_and_status(hosts):
     assert hosts.ctl("watch", "output", "left", "--follow").stdout == "later\n"
     assert hosts.far.until("here", state="done")["last_check"]["exit_code"] == 127
     hosts.far.until("left", outcome="met")
+
+
+def test_a_wait_becomes_its_command_there_or_ends_with_the_connection(hosts):
+    command = ("--", "sh", "-c", 'cat; echo "$WHERE"; exit 127')
+    done = hosts.ctl("wait", "--file", ".", *command, input="typed\n", status=127)
+    assert (done.stdout, done.stderr) == ("typed\nfar\n", "")
+    waiting = hosts.background("wait", "--file", "absent", *command, start_new_session=True)
+    assert waiting.stderr.readline().startswith("Still missing")
+    assert hosts.far_ends()
+    os.killpg(waiting.pid, signal.SIGINT)
+    eventually(lambda: not hosts.far_ends(), "the far end to exit")
