@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -19,39 +20,32 @@ F = TypeVar("F", bound=Callable[..., Any])
 _COMPLETION_SECONDS = 1
 
 
-class _Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    name = "duration"
+class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """click 8.2 would drop the words of the parser's ValueError."""
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> object:
         try:
-            return parse_duration(value)
+            return self._parse(value)
         except ValueError as error:
             self.fail(str(error), param, ctx)
 
 
-class _When(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """Read here, in the caller's time zone, and sent as RFC 3339."""
+def _parse_when(text: str) -> str:
+    """Read it here, in the caller's time zone, and return RFC 3339."""
+    from pepewatchd.protocol.times import parse_when
 
-    name = "time"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> str:
-        from datetime import UTC, datetime
-
-        from pepewatchd.protocol.times import parse_when
-
-        try:
-            return datetime.fromtimestamp(parse_when(value, time.time()), UTC).isoformat()
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
+    return datetime.fromtimestamp(parse_when(text, time.time()), UTC).isoformat()
 
 
-DURATION = _Duration()
-WHEN = _When()
+DURATION = _Parsed("duration", parse_duration)
+WHEN = _Parsed("time", _parse_when)
 COUNT = click.IntRange(1, 2**53)
 
 
-def json_option(command: F) -> F:
-    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def go_quiet(context: click.Context, _parameter: object, wanted: bool) -> bool:
@@ -60,28 +54,16 @@ def go_quiet(context: click.Context, _parameter: object, wanted: bool) -> bool:
     return wanted
 
 
-def quiet_option(command: F) -> F:
-    return click.option(
-        "-q", "--quiet", is_flag=True, expose_value=False, callback=go_quiet,
-        help="Print no notices, only errors.",
-    )(command)  # fmt: skip
+quiet_option = click.option(
+    "-q", "--quiet", is_flag=True, expose_value=False, callback=go_quiet,
+    help="Print no notices, only errors.",
+)  # fmt: skip
 
 
 def complete_target(_context: object, _parameter: object, typed: str) -> list[str]:
     from pepectl import completers
 
     return [each for each in completers.targets() if each.startswith(typed)]
-
-
-def deliver_option(command: F) -> F:
-    return click.option(
-        "--deliver",
-        multiple=True,
-        metavar="TARGET",
-        shell_complete=complete_target,
-        help="log, terminal[:NAME], ws:SESSION, telegram:CHAT[/TOPIC], webhook:URL, an Apprise "
-        "URL, or a name from [targets]. Repeatable.",
-    )(command)
 
 
 def origin() -> str | None:

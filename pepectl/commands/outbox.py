@@ -7,25 +7,25 @@ import click
 from pepectl import exits
 from pepectl.display import output, wording
 from pepectl.display.table import print_table
-from pepectl.options import DURATION, F, deliver_option, json_option, origin
+from pepectl.options import DURATION, complete_target, json_option, origin
 from pepectl.transport.connecting import connect
+from pepewatchd.protocol.catalog import OPTIONS
 from pepewatchd.protocol.limits import TEXT_BYTES
-from pepewatchd.protocol.views import HeldView, OutboxView
+from pepewatchd.protocol.views import OutboxView
 
-
-def _timeout_option(command: F) -> F:
-    return click.option(
-        "--timeout",
-        type=DURATION,
-        default="10",
-        metavar="D",
-        help="How long to wait for the first attempt's outcome: 10s.",
-    )(command)
+_deliver_option = click.option(
+    "--deliver", multiple=True, metavar="TARGET", shell_complete=complete_target,
+    help=OPTIONS["deliver"].help,
+)  # fmt: skip
+_timeout_option = click.option(
+    "--timeout", type=DURATION, default="10", metavar="D",
+    help="How long to wait for the first attempt's outcome: 10s.",
+)  # fmt: skip
 
 
 @click.command(short_help="Send a message now, or try a target.")
 @click.argument("text")
-@deliver_option
+@_deliver_option
 @_timeout_option
 @json_option
 def notify(text: str, deliver: tuple[str, ...], timeout: float, as_json: bool) -> int:
@@ -85,7 +85,7 @@ def list_held(as_json: bool) -> None:
 
 @outbox.command()
 @click.argument("name", metavar="ID")
-@deliver_option
+@_deliver_option
 @_timeout_option
 @json_option
 def retry(name: str, deliver: tuple[str, ...], timeout: float, as_json: bool) -> int:
@@ -117,18 +117,8 @@ def _report(notification: OutboxView, as_json: bool) -> int:
         output.notice("Delivered.")
     for held in notification["held"]:
         style = "red" if held["lasting"] else "yellow"
-        output.notice(f"Held as {notification['id']} for {_why_held(held)}", style)
+        output.notice(f"Held as {notification['id']} for {wording.held(held)}", style)
     if away := notification.get("away"):
-        when = output.relative(notification["away_at"]) or ""
-        when = when if when.startswith("in ") else "now"
+        when = output.due(notification["away_at"]) or "now"
         output.notice(f"Unless it is seen there first, it also goes to {', '.join(away)} {when}.")
     return exits.FAILED if any(held["lasting"] for held in notification["held"]) else 0
-
-
-def _why_held(held: HeldView) -> str:
-    name = held["target"]
-    if not held["error"] and name.startswith("terminal:shell."):
-        return f"{wording.target(name)}: it counts as seen at that shell's next prompt"
-    if not held["error"] and name.startswith("ws:"):
-        return f"{name}: waiting for a client of that session at: pepectl serve"
-    return wording.held(held)

@@ -92,6 +92,12 @@ def relative(timestamp: str | None) -> str | None:
     return f"in {format_duration(ahead)}" if ahead > 0 else f"{format_duration(-ahead)} ago"
 
 
+def due(timestamp: str | None) -> str | None:
+    """As `relative`, but what is overdue is due `now`."""
+    words = relative(timestamp)
+    return "now" if words and words.endswith("ago") else words
+
+
 def moment(timestamp: str | None) -> str | None:
     """Return the local time, and how far off it is."""
     if timestamp is None:

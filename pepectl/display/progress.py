@@ -5,12 +5,12 @@ import sys
 from contextlib import suppress
 
 from pepectl.display import output, wording
+from pepectl.display.table import cut, terminal_columns
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.text import visible
 from pepewatchd.protocol.views import PartView
 
 _ERASE = "\r\x1b[K"
-_NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"  # For wide characters, which `len` takes for one.
 _SHORTEST_NAME = 20
 
 
@@ -32,7 +32,7 @@ class Progress:
         elif _in_foreground():
             self._is_drawn = True
             line = _fitted(f"[{format_duration(int(waited))}] Still missing: ", missing(parts))
-            _draw(f"{_ERASE}{_NO_WRAP}{line}{_WRAP}")
+            _draw(f"{_ERASE}{line}")
 
     def erase(self) -> None:
         if self._is_drawn:
@@ -56,7 +56,7 @@ def missing(parts: list[PartView]) -> list[PartView]:
 def results(parts: list[PartView], width: int = sys.maxsize) -> str:
     """Name each part, in at most `width` characters, with its last result."""
     return "; ".join(
-        f"{'unless ' * part['unless']}{_cut(part['condition'], width)}: {_result(part)}"
+        f"{'unless ' * part['unless']}{cut(part['condition'], width)}: {_result(part)}"
         for part in parts
     )
 
@@ -69,19 +69,9 @@ def _result(part: PartView) -> str:
 
 def _fitted(start: str, parts: list[PartView]) -> str:
     """The conditions are cut first: the user has typed those, and the results are the news."""
-    room = _columns() - len("^C ")
+    room = terminal_columns(2) - len("^C ")
     share = (room - len(start + results(parts, 1))) // len(parts) + 1
-    return _cut(visible(start + results(parts, max(share, _SHORTEST_NAME))), room)
-
-
-def _cut(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 1]}…"
-
-
-def _columns() -> int:
-    with suppress(OSError):
-        return os.get_terminal_size(2).columns or 80
-    return 80
+    return cut(visible(start + results(parts, max(share, _SHORTEST_NAME))), room)
 
 
 def _in_foreground() -> bool:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from unicodedata import category, east_asian_width
 
 from pepectl.display import output
@@ -29,14 +30,14 @@ def print_table(
         for index, heading in enumerate(headings)
     }
     if sys.stdout.isatty():
-        widths = _fit(widths, shrink, list(omit), _terminal_columns())
+        widths = _fit(widths, shrink, list(omit), terminal_columns(1))
     shown = [(index, widths[name]) for index, name in enumerate(headings) if name in widths]
     lines = []
     for row in cells:
         parts = []
         for index, width in shown:
             text, style = row[index]
-            text = _cut(text, width)
+            text = cut(text, width)
             padding = " " * (width - _width(text) + _GAP)
             parts.append(output.paint(text, style) + padding)
         lines.append("".join(parts).rstrip())
@@ -48,9 +49,11 @@ def _cell(cell: Cell) -> tuple[str, str | None]:
     return visible(text) if text else "-", style
 
 
-def _terminal_columns() -> int:
+def terminal_columns(descriptor: int) -> int:
     columns = os.environ.get("COLUMNS", "")
-    return (int(columns) if columns.isdecimal() else os.get_terminal_size().columns) or 80
+    with suppress(OSError):
+        return int(columns if columns.isdecimal() else os.get_terminal_size(descriptor)[0]) or 80
+    return 80
 
 
 def _fit(
@@ -82,7 +85,7 @@ def _width(text: str) -> int:
     )
 
 
-def _cut(text: str, width: int) -> str:
+def cut(text: str, width: int) -> str:
     if _width(text) <= width:
         return text
     text = text[: width - 1]

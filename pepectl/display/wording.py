@@ -106,13 +106,16 @@ def held(entry: HeldView) -> str:
     """Say why one target has not confirmed a message."""
     name = entry["target"]
     if entry["error"]:
-        retry = output.relative(entry["retry_at"]) or ""
-        when = retry if retry.startswith("in ") else "now"
+        when = output.due(entry["retry_at"]) or "now"
         return f"{target(name)}: {entry['error'].rstrip('.')}; next try {when}"
     if name == "terminal":
         return "terminal: waiting for a shell, or for: pepectl attach"
     if name.startswith("terminal:") and target(name) == name:
         return f"{name}: waiting for: pepectl attach --session {name.partition(':')[2]}"
+    if name.startswith("terminal:shell."):
+        return f"{target(name)}: it counts as seen at that shell's next prompt"
+    if name.startswith("ws:"):
+        return f"{name}: waiting for a client of that session at: pepectl serve"
     return f"{target(name)}: not confirmed yet"
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from pepectl.client import Client, Unreachable, Watch
 from pepectl.display import output, wording
+from pepectl.display.table import cut
 from pepectl.options import origin
 from pepewatchd import paths
 from pepewatchd.protocol.durations import format_duration
@@ -22,9 +23,7 @@ def warn(warnings: list[str]) -> None:
 
 def confirm(watch: Watch, *, waiting: bool = False, verb: str = "Watching") -> None:
     """Say what is watched, where the answer goes, and when it gives up."""
-    condition = watch["condition"].replace("\n", " ")
-    if len(condition) > _CONDITION_CHARACTERS:
-        condition = f"{condition[: _CONDITION_CHARACTERS - 1]}…"
+    condition = cut(watch["condition"].replace("\n", " "), _CONDITION_CHARACTERS)
     begins = f", after {watch['after']}" * bool(watch["after"])
     begins += f", from {output.moment(watch['start_at'])}" * bool(watch["start_at"])
     output.notice(

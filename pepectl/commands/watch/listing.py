@@ -74,12 +74,11 @@ def _row(watch: Watch) -> list[Cell]:
         last = (f"{wording.target(stuck['target'])}: {stuck['error']}", "red")
     if wording.is_job(watch):
         return [watch["id"], wording.state(watch), None, None, wording.job(watch), last]
-    due = output.relative(watch["next_check_at"])
     return [
         watch["id"],
         wording.state(watch),
         f"{watch['checks']}/{watch['max_checks']}",
-        "now" if due and due.endswith("ago") else due,
+        output.due(watch["next_check_at"]),
         watch["condition"],
         last,
     ]
