@@ -79,12 +79,12 @@ class Client:
         A new `trigger` drops the old rules, and `settings` changes the old trigger's own.
         """
         options = {"new_environment": "environment" in options} | options
-        edited: Watch = self.call("watch.edit", **_naming(watch), **self._changing(options))
+        edited: Watch = self.call("watch.edit", **_naming(watch), **self.changing(options))
         return edited
 
     def again(self, watch: Watch | str, **options: Any) -> Watch:
         """Add a watch like a finished one, in its directory and this process's environment."""
-        added: Watch = self.call("watch.again", **_naming(watch), **self._changing(options))
+        added: Watch = self.call("watch.again", **_naming(watch), **self.changing(options))
         return added
 
     def history(self, watch: Watch | str) -> list[HistoryView]:
@@ -233,22 +233,26 @@ class Client:
         changed: Watch = self.call(op, **_naming(watch))
         return changed
 
-    def _changing(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Keep the watch's directory and umask, but take relative paths from here."""
+    def changing(self, options: dict[str, Any]) -> dict[str, Any]:
+        """As `from_here`, but keep a watch's directory and umask. Paths still start from here."""
         here = self.from_here({"cwd": None, "umask": None} | options)
         return {"typed_in": options.get("cwd") or working_directory()} | here
 
     def from_here(self, options: dict[str, Any]) -> dict[str, Any]:
         """Fill in this process's directory, environment and umask, where they are not given."""
         if "umask" not in options:
-            options["umask"] = os.umask(0o077)
-            os.umask(options["umask"])
+            options["umask"] = umask()
         if "cwd" not in options:
             options["cwd"] = working_directory()
         options.setdefault("environment", dict(os.environ))
         if sockets.peer(self._wire.socket)[1] not in (0, os.geteuid()):
             options["environment"] = None  # Root's secrets are not for a user's daemon.
         return options
+
+
+def umask() -> int:
+    os.umask(mask := os.umask(0o077))
+    return mask
 
 
 def working_directory() -> str:

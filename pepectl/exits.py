@@ -11,6 +11,8 @@ FIRED_BY_FAILURE = 6
 TIMED_OUT = 124
 INTERRUPTED = 130
 
+USAGE_CODES = ("invalid", "too_large")  # The refusals that `run` and `wait` call usage errors.
+
 
 def complain(refusal: Refusal) -> int:
     """Print a refusal, and return its exit status."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from pepectl import exits
+from pepectl.client import umask
 from pepectl.commands.watch.parser import CatalogCommand, Stated
 from pepectl.commands.watch.request import build_request, hide_command_line
 from pepectl.display import output
@@ -15,9 +16,7 @@ from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 
 if TYPE_CHECKING:
-    from pepewatchd.triggers.waiting import Ending, Waiter
-
-_NOT_FOUND, _NOT_EXECUTABLE = 127, 126  # As a shell has them.
+    from pepewatchd.triggers.waiting import Ending
 
 # The options of `watch add` that a wait takes, with their help where it is another.
 _TAKEN = {
@@ -92,18 +91,18 @@ def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> NoR
       pepectl wait --url localhost:8080/health --unless --pid "$!" && ./test
       pepectl wait --log build.log --contains DONE --fail-matches ERROR
     """
-    from pepewatchd.triggers.waiting import Waiter
+    from pepewatchd.triggers.waiting import wait_here
 
     hide_command_line()
     for name, words in (("start_at", "Starts at"), ("until", "Gives up at")):
         if name in given:
             output.notice(f"{words} {output.moment(given[name])}.")
-    waiter, progress = Waiter(), Progress(quiet="quiet" in given)
+    progress = Progress(quiet="quiet" in given)
     try:
-        request = build_request(stated, given) | {"umask": _umask()}
-        ending = waiter.wait(request, given.get("timeout"), progress)
+        request = build_request(stated, given) | {"umask": umask()}
+        ending = wait_here(request, given.get("timeout"), progress, for_exec=bool(command))
     except Refusal as refusal:
-        if refusal.code in ("invalid", "too_large"):
+        if refusal.code in exits.USAGE_CODES:
             raise click.UsageError(refusal.message) from None
         raise
     except KeyboardInterrupt:
@@ -116,13 +115,10 @@ def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> NoR
     elif ending.findings and (status or not command):
         output.say("\n".join(ending.findings))
     if command and not status:
-        status = _become(waiter, [*command])
+        from pepectl.jobs.command import become
+
+        status = become([*command])
     os._exit(status)
-
-
-def _umask() -> int:
-    os.umask(mask := os.umask(0o077))
-    return mask
 
 
 def _tell(ending: "Ending") -> int:
@@ -144,11 +140,3 @@ def _tell(ending: "Ending") -> int:
             return exits.NOT_FIRED
     output.notice(f"Timed out after {waited}. Still missing: {lacking}", "red")
     return exits.TIMED_OUT
-
-
-def _become(waiter: "Waiter", command: list[str]) -> int:
-    try:
-        waiter.become(command)
-    except OSError as error:
-        output.notice(f"pepectl: cannot run '{command[0]}': {error.strerror}.", "red")
-        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE

@@ -3,11 +3,10 @@
 import errno
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
 
-from pepectl.jobs.relay import Relay
+from pepectl.display import output
 from pepewatchd.protocol.process import first_environment
 
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
@@ -23,38 +22,40 @@ def open_standard_streams() -> None:
         os.set_inheritable(number, True)
 
 
-def spawn(command: list[str], relays: Sequence[Relay], blocked: set[int]) -> int:
-    """Return its pid, or raise OSError."""
-    streams = [(os.POSIX_SPAWN_DUP2, each.entry, to) for each in relays for to in each.descriptors]
+def spawn(command: list[str], streams: dict[int, int], blocked: set[int]) -> int:
+    """Return its pid, or raise OSError. `streams` maps its descriptors to ours."""
+    actions = [(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in streams.items()]
 
     def start(words: list[str]) -> int:
         return os.posix_spawnp(
             words[0], words, first_environment(),
-            file_actions=streams, setsigmask=blocked, setsigdef=_IGNORED_BY_PYTHON,
+            file_actions=actions, setsigmask=blocked, setsigdef=_IGNORED_BY_PYTHON,
         )  # fmt: skip
 
     return _as_execvp(start, command)
 
 
-def become(command: list[str]) -> NoReturn:
-    """Raise OSError if it cannot be run."""
+def become(command: list[str]) -> int:
+    """Return only if it cannot be run, as `complain` does."""
     for number in _IGNORED_BY_PYTHON:
         signal.signal(number, signal.SIG_DFL)
-    _as_execvp(lambda words: os.execvpe(words[0], words, first_environment()), command)
-    raise AssertionError
+    try:
+        return _as_execvp(lambda words: os.execvpe(words[0], words, first_environment()), command)
+    except OSError as error:
+        return complain(command, error)
 
 
-def status_of(error: OSError) -> int:
-    """Return the status that a shell gives a command that it cannot start."""
-    return 127 if error.errno == errno.ENOENT else 126
-
-
-def complaint(command: list[str], error: OSError) -> str:
+def complain(command: list[str], error: OSError) -> int:
+    """Say why it cannot be run, and return the status that a shell gives such a command."""
     if error.errno != errno.ENOENT:
-        return f"pepectl: cannot run '{command[0]}': {error.strerror}."
+        output.notice(f"pepectl: cannot run '{command[0]}': {error.strerror}.", "red")
+        return 126
     if " " in command[0]:
-        return "pepectl: no such command. It is not given to a shell; for one: -- sh -c '...'"
-    return f"pepectl: cannot run '{command[0]}': no such command."
+        problem = "no such command. It is not given to a shell; for one: -- sh -c '...'"
+    else:
+        problem = f"cannot run '{command[0]}': no such command."
+    output.notice(f"pepectl: {problem}", "red")
+    return 127
 
 
 def die_of(number: int) -> None:

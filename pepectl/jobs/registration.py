@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from pepectl import exits
 from pepectl.client import Client, NotRunning, Refusal, Unreachable, Watch
 from pepectl.display import output
 from pepectl.transport import wire
@@ -17,7 +18,6 @@ from pepewatchd.protocol.jobs import Ending, JobFile
 from pepewatchd.protocol.process import Identity
 
 _GREETING_SECONDS = 5  # A daemon that hangs must not hold up the command for long.
-_USAGE_CODES = ("invalid", "too_large")
 
 
 class Job(NamedTuple):
@@ -32,7 +32,7 @@ def register(request: dict[str, Any]) -> Job | None:
         with connect() as client:
             return _add(client, request)
     except Refusal as refusal:
-        if refusal.code in _USAGE_CODES:
+        if refusal.code in exits.USAGE_CODES:
             raise click.UsageError(refusal.message) from None
         reason = refusal.message
     except Unreachable as error:

@@ -5,17 +5,12 @@ import fcntl
 import os
 import select
 import time
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from pepewatchd.protocol.jobs import PIECE_BYTES, TAIL_BYTES
-from pepewatchd.protocol.limits import KIB, MIB
-
-if TYPE_CHECKING:
-    from pepewatchd.triggers.matching.output import Output
+from pepewatchd.protocol.limits import MIB
 
 _MOST_BUFFERED = MIB  # What a command can have left in its pipe or terminal.
 _LINGER_SECONDS = 0.5  # After `exec > >(tee log)`, the last lines come once the command has ended.
@@ -32,24 +27,17 @@ class Relay:
     ) -> None:
         self.descriptors = descriptors
         self.tail = b""
-        self.matching_line = b""
         self.error: OSError | None = None  # Output was lost that the command took for written.
-        self._is_cut_off = False
+        self.is_cut_off = False  # The reader or the terminal went away.
         self._sink = sink or partial(write_all, descriptors[0])
-        self._fail_matches = fail_matches
-        self._search = _search_for(fail_matches) if fail_matches else None
+        self.search = None
+        if fail_matches:
+            from pepewatchd.triggers.matching.failures import FailureSearch
+
+            self.search = FailureSearch(fail_matches)
         self._source, self.entry = self._open()
         self._command_ended = os.eventfd(0)
         os.set_blocking(self._source, False)
-
-    @property
-    def matched(self) -> bool:
-        return bool(self._search and self._search.failed)
-
-    @property
-    def missed_output(self) -> bool:
-        """Say whether the search ended early, since the reader or the terminal went away."""
-        return self._is_cut_off and self._search is not None
 
     def run(self) -> None:
         """Copy until all that the command wrote is passed on. For a thread of its own."""
@@ -69,12 +57,12 @@ class Relay:
                 left -= size
             self._hand_over()
         except OSError as error:
-            self._is_cut_off = True
+            self.is_cut_off = True
             self.error = error if self._is_loss(error) else None
         finally:
             os.close(self._source)  # The command's next write fails, as ours did.
-            if self._search:
-                self._search.finish()
+            if self.search:
+                self.search.finish()
 
     def finish(self) -> None:
         """Say that the command has ended."""
@@ -104,22 +92,11 @@ class Relay:
             piece = self._read()
         except BlockingIOError:
             return None
-        if self._search and not self._search.failed and self._search.feed(piece):
-            self.matching_line = self._first_match(self.tail + piece)
+        if self.search:
+            self.search.take(piece, self.tail)
         self.tail = (self.tail + piece[-TAIL_BYTES:])[-TAIL_BYTES:]
         self._sink(piece)
         return len(piece)
-
-    def _first_match(self, text: bytes) -> bytes:
-        """Return the line with which `text` has come to match."""
-        lines = text.splitlines(keepends=True)
-
-        def matches_by(index: int) -> bool:
-            search = _search_for(self._fail_matches)
-            search.feed(b"".join(lines[: index + 1]))
-            return search.failed
-
-        return lines[bisect_left(range(len(lines) - 1), True, key=matches_by)][:KIB]
 
     def _is_loss(self, error: OSError) -> bool:
         return error.errno != errno.EPIPE  # A reader such as head wants no more.
@@ -143,10 +120,3 @@ def write_all(descriptor: int, data: bytes) -> None:
             rest = rest[os.write(descriptor, rest) :]
         except BlockingIOError:
             select.select([], [descriptor], [])
-
-
-def _search_for(patterns: tuple[str, ...]) -> "Output":
-    from pepewatchd.triggers.matching.output import Output
-    from pepewatchd.watches.condition import Rules
-
-    return Output(Rules(fail_matches=patterns))

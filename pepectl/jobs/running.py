@@ -21,7 +21,7 @@ def in_foreground(words: list[str], request: dict[str, Any], announce: Announce)
     """Return the command's status, negative for a signal."""
     job = register(request)
     if job is None:
-        return _unwatched(words)
+        return command.become(words)
     if job.watch:
         announce(job.watch)
     # Two streams that go to one place share a relay, which keeps their order.
@@ -75,8 +75,8 @@ def _supervise(
     try:
         supervisor.start(words)
     except OSError as error:
-        output.notice(command.complaint(words, error), "red")
-        ending = Ending(command.status_of(error), 0, [], f"it could not start: {error.strerror}")
+        status = command.complain(words, error)
+        ending = Ending(status, 0, [], f"it could not start: {error.strerror}")
     else:
         if on_start:
             on_start()
@@ -95,11 +95,3 @@ def _relay(descriptors: tuple[int, ...], fail_matches: tuple[str, ...]) -> Relay
         with suppress(OSError, termios.error):  # A container may have no /dev/ptmx.
             return TerminalRelay(descriptors, fail_matches)
     return Relay(descriptors, fail_matches)
-
-
-def _unwatched(words: list[str]) -> int:
-    try:
-        command.become(words)
-    except OSError as error:
-        output.notice(command.complaint(words, error), "red")
-        return command.status_of(error)

@@ -9,7 +9,9 @@ from contextlib import suppress
 
 from pepectl.jobs import command
 from pepectl.jobs.relay import Relay
+from pepewatchd.linux.libc import adopt_orphans
 from pepewatchd.protocol.jobs import Ending
+from pepewatchd.protocol.process import signal_name
 
 _ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 _PASSED_ON = _ENDING | {
@@ -36,8 +38,11 @@ class Supervisor:
         """Raise OSError if the command cannot be run."""
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored, it would discard the status.
         blocked = {*map(int, signal.pthread_sigmask(signal.SIG_BLOCK, _TAKEN))}
+        with suppress(OSError):  # So that `cancel --kill` finds them among our descendants.
+            adopt_orphans()
         self._began = time.clock_gettime(time.CLOCK_BOOTTIME)
-        self._pid = command.spawn(words, self._relays, blocked)
+        streams = {to: relay.entry for relay in self._relays for to in relay.descriptors}
+        self._pid = command.spawn(words, streams, blocked)
 
     def wait(self) -> Ending:
         for relay in self._relays:
@@ -55,8 +60,10 @@ class Supervisor:
                 self._take(info)
             elif self._told_to_end:
                 break
+        while info := signal.sigtimedwait(_ENDING, 0):  # News of the ending may overtake one.
+            self._take(info)
         tails = [relay.tail for relay in self._relays]
-        matched = max(relay.matching_line for relay in self._relays)
+        matched = max((relay.search.line for relay in self._relays if relay.search), default=b"")
         return Ending(self._status, seconds, tails, self._trouble(), matched)
 
     def _copy(self, relay: Relay) -> None:
@@ -68,7 +75,8 @@ class Supervisor:
 
     def _take(self, info: signal.struct_siginfo) -> None:
         number = info.si_signo
-        self._received.add(number)
+        if info.si_pid != self._pid:  # A script may tidy up with `kill 0`.
+            self._received.add(number)
         self._told_to_end |= number in _ENDING
         if number in (signal.SIGWINCH, signal.SIGCONT):
             resized = [relay.resize() for relay in self._relays]
@@ -95,11 +103,14 @@ class Supervisor:
         return info.si_pid not in (self._pid, os.getpid())
 
     def _reap(self) -> None:
-        pid, status = os.waitpid(self._pid, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
-        if pid:
-            self._stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else None
-            if os.WIFEXITED(status) or os.WIFSIGNALED(status):
-                self._status = os.waitstatus_to_exitcode(status)
+        while self._status is None:
+            pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED)
+            if pid == 0:
+                return
+            if pid == self._pid:
+                self._stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else None
+                if os.WIFEXITED(status) or os.WIFSIGNALED(status):
+                    self._status = os.waitstatus_to_exitcode(status)
 
     def _stop(self) -> None:
         """Stop as the command has, so that the shell notices."""
@@ -112,17 +123,22 @@ class Supervisor:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
 
     def _trouble(self) -> str | None:
-        if signal.SIGTERM in self._received | signal.sigpending():
+        sent = _ENDING & self._received
+        if signal.SIGTERM in sent:
             from pepectl.jobs.systemd import is_shutting_down
 
             if is_shutting_down():
                 return "the machine was shutting down, so the outcome is unknown"
+        # A command may trap the signal and exit 0. One that is ignored, as under nohup, is none.
+        heeded = [number for number in sent if signal.getsignal(number) != signal.SIG_IGN]
+        if heeded and self._status == 0:
+            return f"it was interrupted by {signal_name(max(heeded))}, so the outcome is unknown"
         if error := next((relay.error for relay in self._relays if relay.error), None):
             return f"its output could not be written: {error.strerror}"
         if self._copying:
             return "its last output was not read"
-        if any(relay.matched for relay in self._relays):
+        if any(relay.search and relay.search.failed for relay in self._relays):
             return "matched --fail-matches"
-        if any(relay.missed_output for relay in self._relays):
+        if any(relay.search and relay.is_cut_off for relay in self._relays):
             return "its output was cut off, so --fail-matches could not read it all"
         return None

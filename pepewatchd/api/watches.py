@@ -88,8 +88,9 @@ class WatchApi:
         from pepewatchd.engine import jobs
 
         offset, follow = call.args.integer("offset", 0) or 0, call.args.flag("follow")
+        tail = call.args.integer("tail", 0)
         watch = self._named(call, self._ledger.durable)
-        async for piece in jobs.output(watch, offset, follow=follow):
+        async for piece in jobs.output(watch, offset, tail=tail, follow=follow):
             await call.emit(piece)
 
     async def cancel(self, call: Call) -> WatchView:
@@ -129,7 +130,13 @@ class WatchApi:
             await call.emit(entry)
 
     async def dry_run(self, call: Call) -> CheckView:
-        proposal = await self._admission.propose(call.args, call.args.text("origin"))
+        args, state = call.args, self._ledger.head
+        if key := args.text("edit"):
+            proposal = await self._admission.propose_edit(commands.get(state, key), args)
+        elif key := args.text("again"):
+            proposal = await self._admission.propose_again(commands.get(state, key), args, None)
+        else:
+            proposal = await self._admission.propose(args, args.text("origin"))
         verdict, notices = await self._admission.rehearse(proposal)
         parts = self._views.parts(proposal.spec.condition, verdict.parts)
         return {**check_view(verdict.check), "notices": list(notices), "parts": parts}

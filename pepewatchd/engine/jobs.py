@@ -22,8 +22,13 @@ _KILL_SECONDS = 3
 _POLL_SECONDS = 0.1
 
 
-async def output(watch: Watch, offset: int, *, follow: bool) -> AsyncIterator[OutputView]:
-    """Yield what is kept from `offset` on: up to now, or with `follow` until the job is over."""
+async def output(
+    watch: Watch, offset: int, *, tail: int | None, follow: bool
+) -> AsyncIterator[OutputView]:
+    """Yield what is kept from `offset` on: up to now, or with `follow` until the job is over.
+
+    It starts at most `tail` bytes before the present end.
+    """
     settings = watch.spec.job
     if not (settings and settings["detached"]):
         raise Refusal(
@@ -36,14 +41,14 @@ async def output(watch: Watch, offset: int, *, follow: bool) -> AsyncIterator[Ou
     while stop_at is None or offset < stop_at:
         goes_on = follow and process.is_running()
         try:
-            piece, saved = await threads.in_turn(path, partial(_read, path, offset))
+            piece, saved = await threads.in_turn(path, partial(_read, path, offset, tail))
         except OSError as error:
             raise Refusal(
                 "failed", f"Cannot read the output in {path}: {error.strerror}."
             ) from None
         if stop_at is None and not goes_on:
             stop_at = saved
-        offset = piece["offset"] + len(piece["data"])
+        offset, tail = piece["offset"] + len(piece["data"]), None
         if piece["data"] or not goes_on:
             yield piece
         if not piece["data"]:
@@ -52,10 +57,10 @@ async def output(watch: Watch, offset: int, *, follow: bool) -> AsyncIterator[Ou
             await asyncio.sleep(_POLL_SECONDS)
 
 
-def _read(path: str, offset: int) -> tuple[OutputView, int]:
+def _read(path: str, offset: int, tail: int | None) -> tuple[OutputView, int]:
     with closing(JobFile(path)) as file:
         saved, lost = file.counts()
-        offset, data = file.read(offset)
+        offset, data = file.read(offset if tail is None else max(offset, saved - tail))
         return {"offset": offset, "data": data, "lost": lost}, saved
 
 
@@ -65,9 +70,8 @@ async def kill(watch: Watch) -> None:
     process, loop = supervisor(watch.spec.job), asyncio.get_running_loop()
     patience = loop.time() + GRACE_SECONDS
     told: set[Identity] = set()
-    detached = watch.spec.job["detached"]
     while True:
-        left = await threads.in_turn(process, partial(_family, {process, *told}, detached))
+        left = await threads.in_turn(process, partial(_family, {process, *told}))
         if not left:
             return
         if loop.time() > patience + _KILL_SECONDS:
@@ -87,8 +91,8 @@ async def kill(watch: Watch) -> None:
         await asyncio.sleep(_POLL_SECONDS / 4)
 
 
-def _family(known: set[Identity], detached: bool) -> set[Identity]:
-    """Return those of `known` that still run, with their descendants."""
+def _family(known: set[Identity]) -> set[Identity]:
+    """Return those of `known` that still run, and their descendants. Orphans are a supervisor's."""
     stats: dict[int, Stat] = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with suppress(PermissionError):
@@ -97,8 +101,6 @@ def _family(known: set[Identity], detached: bool) -> set[Identity]:
     stats.pop(os.getpid(), None)  # The job may have started this daemon.
     running = {Identity(pid, stat.started, boot_id()) for pid, stat in stats.items()}
     pids = {each.pid for each in known & running}
-    if detached:  # Its process groups are its own, and hold its orphans too.
-        pids |= {pid for pid, stat in stats.items() if stat.group in pids}
     while children := {pid for pid, stat in stats.items() if stat.parent in pids} - pids:
         pids |= children
     return {each for each in running if each.pid in pids}

@@ -6,13 +6,10 @@ import resource
 import signal
 import time
 from contextlib import suppress
-from typing import NoReturn
 
 from pepewatchd.linux import libc
-from pepewatchd.protocol.process import first_environment
 
 _PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # Before any code of ours could look.
 _REAPING_SECONDS = 0.1
 
 
@@ -28,9 +25,7 @@ class Inheritance:
         with suppress(OSError):
             libc.call("prctl", _PR_GET_CHILD_SUBREAPER, ctypes.byref(self._adopts))
 
-    def pass_to(self, command: list[str]) -> NoReturn:
-        """Put all back, and execute the command. Raises OSError if it cannot be run."""
-        variables = first_environment()
+    def restore(self) -> None:
         _reap_the_killed()
         with suppress(OSError):
             flag = map(ctypes.c_ulong, (self._adopts.value, 0, 0, 0))
@@ -38,11 +33,8 @@ class Inheritance:
         for descriptor in self._descriptors:
             os.set_inheritable(descriptor, True)
         resource.setrlimit(resource.RLIMIT_NOFILE, self._limit)
-        for number in _IGNORED_BY_PYTHON:
-            signal.signal(number, signal.SIG_DFL)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN if self._ignores_children else signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._blocked)
-        os.execvpe(command[0], command, variables)
 
 
 def _is_inheritable(descriptor: int) -> bool:

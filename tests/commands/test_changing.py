@@ -79,6 +79,17 @@ def test_a_bad_edit_changes_nothing(daemon):
     assert before | {"next_check_at": 0} == after | {"next_check_at": 0}
 
 
+def test_a_change_can_be_tried_first_and_waited_for(daemon):
+    daemon.add_probe("w", "ls", contains="flgg")
+    (daemon.work / "flag").touch()
+    change = ("w", "--contains", "flag")
+    assert daemon.ctl("edit", *change, "--dry-run", cwd="/").stdout == "met\nflag\n"
+    assert "edited" not in events(daemon)
+    assert daemon.ctl("edit", *change, "--wait").stdout == "✅ w\n"
+    assert daemon.ctl("again", "w", "--not", "--dry-run", status=1).stdout.startswith("not met")
+    assert daemon.client.show("w")["state"] == "done"
+
+
 def test_again_has_the_old_directory_and_the_new_environment(daemon):
     line = ("--probe", "echo $WORD $PWD", "--message", "{output}", "--wait")
     assert "one" in daemon.ctl("watch", "add", "w", *line, env={"WORD": "one"}).stdout

@@ -115,6 +115,7 @@ def test_stdout_gets_the_matching_line_or_the_check(pepe):
 def test_another_ending_says_why_and_runs_no_command(pepe, args, status, said):
     result = pepe.ctl("wait", *args.split(), "--", "touch", "ran", status=status)
     assert said in result.stderr
+    assert "--timeout 0" not in args or result.stderr.count("Still missing") == 1
     assert list(pepe.work.iterdir()) == []
 
 
@@ -210,7 +211,7 @@ def test_as_process_one_it_reaps_orphans_and_obeys_sigterm(pepe):
 
 def test_a_terminal_keeps_one_line_and_then_only_the_ending(pepe):
     shown = on_terminal(pepe, "wait", "--probe", "false", "--every", "0", "--max-checks", "3")
-    assert shown.raw.count("s] Still missing: false: not met (exit 1)") >= 3
+    assert shown.raw.count("s] Still missing: false: not met (exit 1)") >= 2
     [line] = shown.lines
     assert line.startswith("Gave up after")
 
@@ -248,9 +249,8 @@ def test_a_look_is_skipped_only_while_nobody_listens_and_not_for_long(monkeypatc
 
 def test_a_narrow_terminal_still_shows_the_result(pepe):
     probe = f"echo 7 # {'long ' * 40}"
-    shown = on_terminal(
-        pepe, "wait", "--probe", probe, "--below", "1", "--timeout", "0", columns=60
-    )
+    twice = ("--every", "0", "--max-checks", "2")
+    shown = on_terminal(pepe, "wait", "--probe", probe, "--below", "1", *twice, columns=60)
     assert "…: not met (7)" in shown.raw
 
 

@@ -42,6 +42,8 @@ def test_the_last_16_mib_are_kept(daemon):
     daemon.client.wait(job)
     whole = "".join(f"{number}\n" for number in range(2_500_000, 5_000_001)).encode()
     assert printed(daemon, job) == whole[-JOB_OUTPUT_BYTES:]
+    (piece,) = daemon.client.collect("watch.output", key=job["key"], tail=8)
+    assert piece["data"] == b"5000000\n"
     (file,) = (daemon.state / "jobs").iterdir()
     assert file.stat().st_size < JOB_OUTPUT_BYTES + MIB
     assert file.stat().st_mode & 0o777 == 0o600
@@ -61,13 +63,15 @@ def test_a_job_that_fills_the_disk_goes_on_and_its_ending_is_told(pepe, small_di
 def test_cancel_leaves_the_command_and_kill_ends_all_of_it_but_the_daemon_that_it_started(pepe):
     pepe.env["PEPEWATCH_AUTOSTART"] = "1"
     stubborn = "(trap '' TERM; sleep 100 & echo $!)"  # An orphan that needs SIGKILL.
-    job = detach(pepe, f"{stubborn}; setsid sleep 100 & echo $! $$ .; wait")
+    apart = "(setsid sleep 100 & echo $!)"
+    job = detach(pepe, f"{stubborn}; {apart}; trap 'exit 0' TERM; echo $$ .; sleep 100")
     pids = eventually(lambda: printed(pepe, job).rpartition(b".")[0].split())
     processes = [Identity.of(int(pid)) for pid in pids]
     assert "left running" in pepe.ctl("cancel", "sh").stderr
     assert [each.is_running() for each in processes] == [True] * 3
     assert pepe.client.cancel(job, kill=True)["state"] == "cancelled"
     assert [each.is_running() for each in processes] == [False] * 3
+    assert pepe.client.show(job)["text"] is None  # Although it exited 0.
     pepe.add_probe("plain", "false")
     assert "Leave out --kill" in pepe.ctl("cancel", "--kill", "plain", status=1).stderr
     assert "--detach" in pepe.ctl("watch", "output", "plain", status=1).stderr

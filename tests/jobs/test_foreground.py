@@ -73,6 +73,27 @@ def test_a_signal_is_passed_on_and_run_ends_as_the_command_does(daemon):
     assert watch["last_check"]["exit_code"] == 143
 
 
+@pytest.mark.parametrize(
+    ("caller", "number", "outcome"),
+    [("env", signal.SIGTERM, "failed"), ("env", signal.SIGINT, "failed"), ("nohup", 1, "met")],
+)
+def test_a_job_that_was_told_to_end_has_not_succeeded(daemon, caller, number, outcome):
+    script = "trap 'exit 0' TERM INT; echo ready; read line"
+    run = daemon.spawn(caller, "pepectl", "run", "sh", "-c", script, stdin=subprocess.PIPE)
+    run.stdout.readline()
+    run.send_signal(number)
+    if outcome == "met":
+        end(run, 0)
+    assert run.wait(DEADLINE_SECONDS) == 0
+    text = daemon.until("sh", outcome=outcome)["text"]
+    assert outcome == "met" or f"interrupted by {number.name}" in text
+
+
+def test_a_script_that_tidies_up_with_kill_0_has_succeeded(daemon):
+    daemon.ctl("run", "sh", "-c", "trap '' TERM; kill 0", start_new_session=True)
+    daemon.until("sh", outcome="met")
+
+
 def test_an_ending_while_the_daemon_is_down_is_true_and_a_killed_run_is_unknown(daemon):
     runs = {name: start(daemon, "--name", name)[0] for name in ("good", "bad", "lost", "later")}
     daemon.kill()

@@ -95,7 +95,7 @@ def test_each_command_is_listed_with_just_the_options_that_it_has():
         assert len(synopses) == 1, f"pepectl.1 must list '{name}' once"
         of_add = options_in(section("pepectl.1", "ADDING A WATCH"))
         if name in ("watch edit", "watch again"):
-            assert options(command) < of_add, name
+            assert options(command) <= of_add, name
         else:
             described = of_add if name == "watch add" else options_in(synopses[0])
             conditions = CONDITION_FLAGS if name == "wait" else set()

@@ -119,9 +119,12 @@ def test_without_linger_a_job_survives_logout_or_run_says_that_it_will_not(
     machine.run("id bob || useradd --create-home --shell /bin/bash bob")
     done = machine.run("cd; pepectl run --detach sleep 8888", user="bob")
     assert ("enable-linger bob" in done.stderr) == kills_at_logout
-    eventually(
-        lambda: bool(machine.run("pgrep -fx 'sleep 8888'", check=False).stdout) != kills_at_logout
-    )
-    if not kills_at_logout:
-        machine.run("pepectl cancel --kill sleep", user="bob")
+
+    def state():
+        return machine.run("loginctl show-user --value -p State bob", check=False).stdout.strip()
+
+    logged_out = "" if kills_at_logout else "closing"  # Which lasts while a process is left.
+    eventually(lambda: state() == logged_out, "the logout", PATIENCE_SECONDS)
+    assert bool(machine.run("pgrep -fx 'sleep 8888'", check=False).stdout) != kills_at_logout
     machine.run("loginctl terminate-user bob", check=False)
+    eventually(lambda: not state(), "bob's processes to end", PATIENCE_SECONDS)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pepectl import exits
-from pepectl.client import Client, Watch
+from pepectl.client import Check, Client, Watch
 from pepectl.commands.watch.confirmation import advise, confirm, show_first_check, warn
 from pepectl.commands.watch.parser import CatalogCommand, Stated
 from pepectl.commands.watch.request import build_request, hide_command_line
@@ -39,14 +39,9 @@ def add(words: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> int:
     hide_command_line()
     client, started_daemon = connect_or_start()
     if "dry_run" in given:
-        check = client.dry_run(description, **request)
-        warn(check.pop("notices"))
-        (output.print_json if "as_json" in given else wording.print_check)(check)
-        if check["failed"]:
-            return exits.FIRED_BY_FAILURE
-        return 0 if check["met"] else exits.FAILED
+        return report_dry_run(client.dry_run(description, **request), given)
     watch = client.add(description, **request, **answering(given))
-    return report(client, watch, given, started_daemon)
+    return report_new(client, watch, given, started_daemon)
 
 
 def check_waiting(given: dict[str, Any]) -> None:
@@ -59,8 +54,15 @@ def answering(given: dict[str, Any]) -> dict[str, Any]:
     return {"origin": origin(), "wait": "wait" in given, "if_absent": "if_absent" in given}
 
 
-def report(client: Client, watch: Watch, given: dict[str, Any], started_daemon: bool) -> int:
-    """Tell of a new watch, wait for it if that was asked, and return the exit status."""
+def report_dry_run(check: Check, given: dict[str, Any]) -> int:
+    warn(check.pop("notices"))
+    (output.print_json if "as_json" in given else wording.print_check)(check)
+    if check["failed"]:
+        return exits.FIRED_BY_FAILURE
+    return 0 if check["met"] else exits.FAILED
+
+
+def report_new(client: Client, watch: Watch, given: dict[str, Any], started_daemon: bool) -> int:
     warn(watch.pop("notices"))
     created = watch["created"] if "if_absent" in given else watch.pop("created")
     if created:
@@ -68,13 +70,18 @@ def report(client: Client, watch: Watch, given: dict[str, Any], started_daemon: 
         advise(client, watch, started_daemon)
     else:
         output.notice(f"{watch['id']} is already {watch['state']}.")
+    return follow(client, watch, given, is_fresh=created)
+
+
+def follow(client: Client, watch: Watch, given: dict[str, Any], *, is_fresh: bool) -> int:
+    """Wait for the watch, or print it or its first check, and return the exit status."""
     if "wait" in given:
         from pepectl.commands.watch.wait import wait_for
 
         return wait_for(client, watch, given.get("timeout"), "as_json" in given)
     if "as_json" in given:
         output.print_json(watch)
-    elif created:
+    elif is_fresh:
         show_first_check(client, watch)
     return 0
 

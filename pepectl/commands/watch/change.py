@@ -4,58 +4,56 @@ from typing import Any
 
 import click
 
-from pepectl.commands.watch.add import answering, check_waiting, report
+from pepectl.client import Client
+from pepectl.commands.watch.add import answering, check_waiting, follow, report_dry_run, report_new
 from pepectl.commands.watch.condition import change_arguments
-from pepectl.commands.watch.confirmation import confirm, show_first_check, warn
-from pepectl.commands.watch.parser import CatalogCommand, Stated, without
+from pepectl.commands.watch.confirmation import confirm, warn
+from pepectl.commands.watch.parser import CatalogCommand, Stated
 from pepectl.commands.watch.request import assigned, hide_command_line, watch_arguments
-from pepectl.display import output
 from pepectl.options import watch_ids
 from pepectl.transport.connecting import connect, connect_or_start
 from pepewatchd.protocol.catalog import SECTIONS
 
+_EDIT_SECTIONS = {
+    heading: [option for option in options if option.name != "if_absent"]
+    for heading, options in SECTIONS.items()
+}
+_CHANGE_NOTHING = {option.name for option in SECTIONS["For scripts"]}
 
-@click.command(
-    cls=CatalogCommand,
-    sections=without(SECTIONS, "wait", "timeout", "if_absent", "dry_run"),
-    short_help="Change an active watch.",
-)
+
+@click.command(cls=CatalogCommand, sections=_EDIT_SECTIONS, short_help="Change an active watch.")
 @click.argument("name", metavar="ID", shell_complete=watch_ids("pending", "paused"))
-def edit(name: str, stated: Stated, given: dict[str, Any]) -> None:
+def edit(name: str, stated: Stated, given: dict[str, Any]) -> int:
     """Change an active watch. It keeps its id, its history and whatever is not named.
 
     \b
     Examples:
       pepectl edit api-up --every 30 --deliver phone
-      pepectl edit deploy --contains FINISHED
+      pepectl edit deploy --contains FINISHED --wait
       pepectl edit api-up --url https://api.example.com/healthz
 
     A new trigger drops the old rules, and a changed condition starts afresh.
     """
-    if not (stated or given.keys() - {"as_json", "quiet", "allow_duplicate"}):
+    check_waiting(given)
+    if not (stated or given.keys() - _CHANGE_NOTHING):
         raise click.UsageError("Name what to change, as in: pepectl edit ID --every 5m")
-    request = watch_arguments(given)
-    request["new_environment"] = "clean_env" in given
+    request = watch_arguments(given) | {"new_environment": "clean_env" in given}
     if "env" in given:
         request["add_environment"] = assigned(given["env"])
     hide_command_line()
-    with connect() as client:
-        watch = client.show(name)
-        watch = client.edit(watch, **request, **change_arguments(stated, watch["trigger"]["kind"]))
-        warn(watch.pop("notices"))
-        del watch["created"]
-        confirm(watch, verb="Changed")
-        if "as_json" in given:
-            output.print_json(watch)
-        elif stated:
-            show_first_check(client, watch)
+    client = connect()
+    old = client.show(name)
+    request |= change_arguments(stated, old["trigger"]["kind"])
+    if "dry_run" in given:
+        return _dry_run(client, request | {"edit": old["key"]}, given)
+    watch = client.edit(old, **request)
+    warn(watch.pop("notices"))
+    del watch["created"]
+    confirm(watch, verb="Changed")
+    return follow(client, watch, given, is_fresh=bool(stated))
 
 
-@click.command(
-    cls=CatalogCommand,
-    sections=without(SECTIONS, "dry_run", "if_absent"),
-    short_help="Add a watch like a finished one.",
-)
+@click.command(cls=CatalogCommand, sections=SECTIONS, short_help="Add a watch like a finished one.")
 @click.argument("name", metavar="ID", shell_complete=watch_ids("done", "expired", "cancelled"))
 def again(name: str, stated: Stated, given: dict[str, Any]) -> int:
     """Add a watch like a finished one, in its directory and this environment.
@@ -68,9 +66,16 @@ def again(name: str, stated: Stated, given: dict[str, Any]) -> int:
     Options change it as they do with edit. --start, --after and a past --until are left out.
     """
     check_waiting(given)
-    request = watch_arguments(given) | answering(given)
+    request = watch_arguments(given)
     hide_command_line()
     client, started_daemon = connect_or_start()
     old = client.show(name)
-    watch = client.again(old, **request, **change_arguments(stated, old["trigger"]["kind"]))
-    return report(client, watch, given, started_daemon)
+    request |= change_arguments(stated, old["trigger"]["kind"])
+    if "dry_run" in given:
+        return _dry_run(client, request | {"again": old["key"]}, given)
+    watch = client.again(old, **request, **answering(given))
+    return report_new(client, watch, given, started_daemon)
+
+
+def _dry_run(client: Client, request: dict[str, Any], given: dict[str, Any]) -> int:
+    return report_dry_run(client.run("watch.dry_run", client.changing(request)), given)

@@ -69,13 +69,6 @@ class CatalogCommand(click.Command):
                 formatter.write_dl([row for each in parameters if (row := _help(each, ctx))])
 
 
-def without(sections: Mapping[str, Sequence[Option]], *names: str) -> dict[str, list[Option]]:
-    return {
-        heading: [option for option in options if option.name not in names]
-        for heading, options in sections.items()
-    }
-
-
 def _parameter(option: Option, *, states_condition: bool) -> click.Option:
     flag, name = option.flag, option.flag[2:].replace("-", "_")
     names = [f"{flag}/--no-{flag[2:]}" if option.type == "switch" else flag, f"_{name}"]

@@ -1,6 +1,5 @@
 """Wait for a condition in this process, with no daemon and no store: `pepectl wait`."""
 
-from pepewatchd.triggers.waiting.loop import Listener
-from pepewatchd.triggers.waiting.process import Ending, Waiter
+from pepewatchd.triggers.waiting.process import Ending, wait_here
 
-__all__ = ["Ending", "Listener", "Waiter"]
+__all__ = ["Ending", "wait_here"]

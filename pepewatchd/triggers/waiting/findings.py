@@ -1,6 +1,6 @@
 """What a wait has found, for a script to use: the matching line, or the value."""
 
-from typing import Any
+from dataclasses import replace
 
 from pepewatchd.protocol.catalog.rules import STATE_RULES
 from pepewatchd.watches.condition import Check, Condition, Part, PartProgress, Rules
@@ -22,27 +22,19 @@ def findings(condition: Condition, progress: tuple[PartProgress, ...], failed: b
 def _finding(part: Part, check: Check) -> str:
     rules = part.rules
     if check.failed:
-        return _matching_line(check.output, "fail_matches", rules) or check.output
+        return _matching_line(check.output, replace(rules, contains=(), matches=()))
     if check.value is not None:
         return f"{check.value:.15g}"
     if rules.negate or rules.stale:
         return ""
     if part.kind.name in _FINDS_BY_ITSELF or rules.given().keys() - STATE_RULES - {"fail_matches"}:
-        lines = (_matching_line(check.output, name, rules) for name in ("contains", "matches"))
-        return next(filter(None, lines), check.output)
+        return _matching_line(check.output, rules)
     return ""
 
 
-def _matching_line(text: str, rule: str, rules: Rules) -> str | None:
-    """Return the first line that passes one of that rule's texts or patterns."""
-    for wanted in getattr(rules, rule):
-        from pepewatchd.triggers.matching.output import Output
+def _matching_line(text: str, rules: Rules) -> str:
+    """Return the first line that passes the rules, or all of the text if no one line does."""
+    from pepewatchd.triggers.matching.lines import Block, LineRule
 
-        alone: dict[str, Any] = {rule: (wanted,), "ignore_case": rules.ignore_case}
-        for line in text.splitlines():
-            output = Output(Rules(**alone))
-            output.feed(line.encode())
-            output.finish()
-            if output.found or output.failed:
-                return line
-    return None
+    hit = LineRule(rules).first(Block(f"{text}\n".encode()))
+    return hit.line if hit else text

@@ -109,6 +109,7 @@ class Loop:
             else:
                 await self._attention.wait()
                 continue
+            before = [*map(_gist, self.progress)]
             verdict = await self._check(cause, in_turn=not is_last)
             if verdict.fires and is_too_late(spec, verdict.check):
                 return "expired"
@@ -118,6 +119,8 @@ class Loop:
                 return "expired"
             if verdict.unconfirmed:
                 confirm_at = checked_at + self._pace.shortest_interval
+            elif cause != "event" or before != [*map(_gist, self.progress)]:
+                self._listener.progress(self.parts(), self.waited)
             if cause != "event" or verdict.unconfirmed:
                 alarm.set(min(due, confirm_at, ends_at))
 
@@ -130,9 +133,6 @@ class Loop:
                 replace(new, times=old.times, values=old.values) if new.values else new
                 for old, new in zip(before, verdict.parts, strict=True)
             )
-        is_news = cause != "event" or [*map(_gist, before)] != [*map(_gist, self.progress)]
-        if is_news and not (verdict.fires or verdict.unconfirmed):
-            self._listener.progress(self.parts(), self.waited)
         return verdict
 
     def _wake(self) -> None:

@@ -5,13 +5,13 @@ import os
 import signal
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from pepewatchd import threads
 from pepewatchd.processes.inheritance import Inheritance
 from pepewatchd.protocol.views import CheckView, PartView
 from pepewatchd.triggers.waiting.findings import findings
-from pepewatchd.triggers.waiting.loop import Listener, Loop, Outcome
+from pepewatchd.triggers.waiting.loop import Listener, Outcome
 from pepewatchd.triggers.waiting.request import read_wait
 
 _STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
@@ -26,42 +26,38 @@ class Ending(NamedTuple):
     waited: float
 
 
-class Waiter:
-    """It takes over this process, which must then end with `become` or `os._exit`: a thread may be
-    stuck in a name lookup or on a network file system."""
+def wait_here(
+    request: dict[str, Any], timeout: float | None, listener: Listener, *, for_exec: bool
+) -> Ending:
+    """Wait for the arguments of `watch.add`, or raise a Refusal.
 
-    def __init__(self) -> None:
-        self._inheritance = Inheritance()
-        self._signal: int | None = None
+    The process must then end with `os._exit`, or `for_exec` with an exec: a thread may be stuck in
+    a name lookup or on a network file system. A signal takes its usual effect, but only once all
+    that was started has been ended.
+    """
+    inheritance, loop = Inheritance(), threads.EventLoop()
+    waiting = loop.create_task(_wait(request, timeout, listener))
+    received: list[int] = []
 
-    def wait(self, request: dict[str, Any], timeout: float | None, listener: Listener) -> Ending:
-        """`request` has the arguments of `watch.add`. May raise a Refusal.
-
-        A signal takes its usual effect, but only once all that was started has been ended.
-        """
-        loop = threads.EventLoop()
-        waiting = loop.create_task(_wait(request, timeout, listener))
-        stopping = [each for each in _STOPPING if signal.getsignal(each) != signal.SIG_IGN]
-        for number in stopping:
-            loop.add_signal_handler(number, self._stop, number, waiting)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-        try:
-            return loop.run_until_complete(waiting)
-        finally:
-            loop.run_until_complete(_end_other_tasks())
-            for number in stopping:
-                loop.remove_signal_handler(number)
-            if self._signal:
-                signal.raise_signal(self._signal)
-                os._exit(128 + self._signal)  # The kernel spares process 1.
-
-    def become(self, command: list[str]) -> NoReturn:
-        """Raises OSError if the command cannot be run."""
-        self._inheritance.pass_to(command)
-
-    def _stop(self, number: int, waiting: asyncio.Task[Ending]) -> None:
-        self._signal = number
+    def stop(number: int) -> None:
+        received.append(number)
         waiting.cancel()
+
+    stopping = [each for each in _STOPPING if signal.getsignal(each) != signal.SIG_IGN]
+    for number in stopping:
+        loop.add_signal_handler(number, stop, number)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    try:
+        return loop.run_until_complete(waiting)
+    finally:
+        loop.run_until_complete(_end_other_tasks())
+        for number in stopping:
+            loop.remove_signal_handler(number)
+        if received:
+            signal.raise_signal(received[-1])
+            os._exit(128 + received[-1])  # The kernel spares process 1.
+        if for_exec:
+            inheritance.restore()
 
 
 async def _wait(request: dict[str, Any], timeout: float | None, listener: Listener) -> Ending:
@@ -73,10 +69,8 @@ async def _wait(request: dict[str, Any], timeout: float | None, listener: Listen
     with suppress(TimeoutError):
         async with asyncio.timeout(None if looks_once else timeout):
             outcome = await loop.run()
-    return _ending(loop, "timed out" if looks_once and outcome == "expired" else outcome)
-
-
-def _ending(loop: Loop, outcome: Outcome) -> Ending:
+    if looks_once and outcome == "expired":
+        outcome = "timed out"
     fired = outcome in ("met", "failed")
     found = findings(loop.spec.condition, loop.progress, outcome == "failed") if fired else []
     return Ending(outcome, loop.last_check(), loop.parts(), found, loop.waited)
