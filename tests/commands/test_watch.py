@@ -40,33 +40,33 @@ def test_a_budget_shorter_than_the_interval_does_not_end_at_the_first_check(daem
     assert daemon.add("woken", "--file", "absent", "--for", "4m")["max_checks"] == 3
 
 
-@pytest.mark.parametrize(
-    ("args", "status", "words"),
-    [
-        ((), 2, "--probe"),
-        (("--probe", "true", "--pid", "1"), 2, "one trigger"),
-        (("--probe", "true", "--status", "200"), 2, "--status goes with --url"),
-        (("--probe", "true", "--every", "often"), 2, "not a duration"),
-        (("--probe", "true", "--max-checks", "0"), 2, "--max-checks"),
-        (("--probe", "true", "--max-checks", "2", "--for", "1h"), 2, "Give one"),
-        (("--probe", "true", "--timeout", "5"), 2, "--wait"),
-        (("--probe", "true", "--env", "NAME"), 2, "NAME=VALUE"),
-        (("--probe", " "), 1, "empty"),
-        (("--probe", "echo 'open"), 1, "cannot parse"),
-        (("--probe", "if true"), 1, "cannot parse"),
-        (("--probe", "true", "--then", "fi"), 1, "cannot parse"),
-        (("--probe", "true", "--contains", ""), 1, "--contains is empty"),
-        (("--probe", "true", "--matches", "("), 1, "regular expression"),
-        (("--probe", "true", "--changed", "--not"), 1, "--changed"),
-        (("--probe", "true", "--times", "3", "--max-checks", "2"), 1, "--times"),
-        (("--probe", "true", "--deliver", "termnal"), 1, "Did you mean 'terminal'"),
-        (("--probe", "true", "--shell", "nosuchshell"), 1, "not found"),
-        (("--probe", "true", "--cwd", "nowhere"), 1, "not a directory"),
-        (("--probe", "true", "--compose", "say it"), 1, "[model]"),
-    ],
-)
-def test_a_mistake_is_named_and_nothing_is_saved(daemon, args, status, words):
-    assert words in daemon.ctl("watch", "add", "w", *args, status=status).stderr
+MISTAKES = [
+    ((), 2, "--probe"),
+    (("--probe", "true", "--pid", "1"), 2, "one trigger"),
+    (("--probe", "true", "--status", "200"), 2, "--status goes with --url"),
+    (("--probe", "true", "--every", "often"), 2, "not a duration"),
+    (("--probe", "true", "--max-checks", "0"), 2, "--max-checks"),
+    (("--probe", "true", "--max-checks", "2", "--for", "1h"), 2, "Give one"),
+    (("--probe", "true", "--timeout", "5"), 2, "--wait"),
+    (("--probe", "true", "--env", "NAME"), 2, "NAME=VALUE"),
+    (("--probe", " "), 1, "empty"),
+    (("--probe", "echo 'open"), 1, "cannot parse"),
+    (("--probe", "if true"), 1, "cannot parse"),
+    (("--probe", "true", "--then", "fi"), 1, "cannot parse"),
+    (("--probe", "true", "--contains", ""), 1, "--contains is empty"),
+    (("--probe", "true", "--matches", "("), 1, "regular expression"),
+    (("--probe", "true", "--changed", "--not"), 1, "--changed"),
+    (("--probe", "true", "--times", "3", "--max-checks", "2"), 1, "--times"),
+    (("--probe", "true", "--deliver", "termnal"), 1, "Did you mean 'terminal'"),
+    (("--probe", "true", "--shell", "nosuchshell"), 1, "not found"),
+    (("--probe", "true", "--cwd", "nowhere"), 1, "not a directory"),
+    (("--probe", "true", "--compose", "say it"), 1, "[model]"),
+]
+
+
+def test_a_mistake_is_named_and_nothing_is_saved(daemon):
+    for args, status, words in MISTAKES:
+        assert words in daemon.ctl("watch", "add", "w", *args, status=status).stderr, args
     assert daemon.client.watches() == []
 
 
@@ -76,7 +76,7 @@ def test_the_syntax_check_runs_nothing(daemon):
 
 
 def test_ids_and_conditions_are_unique_among_active_watches(daemon):
-    daemon.add("first", "--probe", "false")
+    daemon.add_probe("first", "false")
     daemon.client.pause("first")
     assert "already exists" in daemon.ctl("watch", "add", "First!", "--probe", "x", status=1).stderr
     assert "'first'" in daemon.ctl("watch", "add", "second", "--probe", "false", status=1).stderr
@@ -89,13 +89,13 @@ def test_the_51st_active_watch_is_refused(daemon):
         daemon.add_probe(f"w{number}", f"false {number}")
     assert "limit of 50" in daemon.ctl("watch", "add", "more", "--probe", "false", status=1).stderr
     daemon.client.cancel("w0")
-    daemon.add("more", "--probe", "false")
+    daemon.add_probe("more", "false")
 
 
 def test_an_id_passes_on_and_the_old_message_still_goes_out(daemon):
-    daemon.add("w", "--probe", "true", "--message", "old", "--deliver", "terminal")
+    daemon.add_probe("w", "true", message="old", deliver=["terminal"])
     daemon.until("w", delivery="held")
-    daemon.add("w", "--probe", "false")
+    daemon.add_probe("w", "false")
     daemon.crash_and_restart()
     assert [watch["state"] for watch in daemon.client.watches()] == ["pending"]
     assert daemon.json("attach", "--count", "1")["text"] == "old"
@@ -117,7 +117,7 @@ def test_a_dry_run_prints_its_result_and_saves_nothing(daemon):
 
 
 def test_pause_resume_and_cancel_are_on_disk_when_confirmed(daemon):
-    daemon.add("w", "--probe", "test -e flag")
+    daemon.add_probe("w", "test -e flag")
     for verb, state in (("pause", "paused"), ("resume", "pending"), ("cancel", "cancelled")):
         daemon.ctl("watch", verb, "w")
         daemon.crash_and_restart()
@@ -126,14 +126,14 @@ def test_pause_resume_and_cancel_are_on_disk_when_confirmed(daemon):
 
 
 def test_an_unknown_id_suggests_the_nearest_and_the_rest_are_done(daemon):
-    daemon.add("api-up", "--probe", "false")
+    daemon.add_probe("api-up", "false")
     result = daemon.ctl("watch", "cancel", "api-pu", "api-up", status=4)
     assert "Did you mean 'api-up'?" in result.stderr
     assert daemon.client.show("api-up")["state"] == "cancelled"
 
 
 def test_check_spends_no_budget_and_fires_only_a_pending_watch(daemon):
-    daemon.add("w", "--probe", "test -e flag")
+    daemon.add_probe("w", "test -e flag")
     daemon.checked("w")
     assert daemon.ctl("watch", "check", "w").stdout == "not met (exit 1)\n"
     daemon.client.pause("w")
@@ -141,7 +141,7 @@ def test_check_spends_no_budget_and_fires_only_a_pending_watch(daemon):
     assert daemon.json("watch", "check", "w").items() >= {"met": True, "state": "paused"}.items()
     assert daemon.client.show("w")["checks"] == 1
 
-    daemon.add("v", "--probe", "test -e other")
+    daemon.add_probe("v", "test -e other")
     daemon.checked("v")
     (daemon.work / "other").touch()
     assert daemon.json("watch", "check", "v")["state"] == "done"
@@ -200,7 +200,7 @@ def test_after_ctrl_c_the_watch_goes_on_and_answers_any_terminal(daemon):
 def test_wait_does_not_follow_the_id_to_a_later_watch(daemon):
     waiter = waiting(daemon)
     daemon.client.cancel("w")
-    daemon.add("w", "--probe", "true")
+    daemon.add_probe("w", "true")
     assert waiter.wait(45) == 5
 
 
@@ -222,7 +222,7 @@ def test_a_notice_that_cannot_be_written_is_no_failure(daemon):
 
 
 def test_counts_are_saved_at_a_stop(daemon):
-    daemon.add("w", "--probe", "echo no; false")
+    daemon.add_probe("w", "echo no; false")
     daemon.checked("w")
     daemon.stop()
     watch = daemon.start().client.show("w")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from contextlib import closing
 
 from pepewatchd.protocol.jobs import Ending, JobFile
@@ -40,7 +41,7 @@ def test_output_is_followed_across_a_restart_and_goes_with_the_watch(daemon):
 def test_the_last_16_mib_are_kept(daemon):
     job = detach(daemon, "seq 5000000")
     daemon.client.wait(job)
-    whole = "".join(f"{number}\n" for number in range(2_500_000, 5_000_001)).encode()
+    whole = subprocess.check_output(["seq", "2500000", "5000000"])
     assert printed(daemon, job) == whole[-JOB_OUTPUT_BYTES:]
     (piece,) = daemon.client.collect("watch.output", key=job["key"], tail=8)
     assert piece["data"] == b"5000000\n"

@@ -47,6 +47,7 @@ class Hosts:
         (near.root / "ssh_config").write_text(
             f"Host db1\n HostName 127.0.0.1\n Port {port}\n"
             f"Host *\n IdentityFile {far.root}/user\n IdentitiesOnly yes\n BatchMode yes\n"
+            " KexAlgorithms curve25519-sha256\n"  # The default takes most of a connection's CPU.
             f" StrictHostKeyChecking no\n UserKnownHostsFile {near.root}/known\n LogLevel ERROR\n"
         )
         wrapper = near.home / "ssh"

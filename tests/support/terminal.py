@@ -20,6 +20,7 @@ def on_terminal(pepe, *args, columns=80, env=None):
         encoding="utf-8",
         timeout=DEADLINE_SECONDS,
     )
+    child.ptyproc.delayafterclose = 0.01
     try:
         raw = child.read()
     finally:
