@@ -1,6 +1,7 @@
 """The server: each call of a tool becomes operations on the daemon's socket."""
 
 import asyncio
+import re
 from contextlib import closing, suppress
 from typing import Any
 
@@ -48,11 +49,11 @@ class WatchTools:
             "pepewatch",
             version=__version__,
             instructions=INSTRUCTIONS,
-            on_list_tools=self._list,
+            on_list_tools=self._list_tools,
             on_call_tool=self._call,
         )
 
-    async def _list(self, _context: object, _params: object) -> ListToolsResult:
+    async def _list_tools(self, _context: object, _params: object) -> ListToolsResult:
         return ListToolsResult(tools=list(TOOLS.values()))
 
     async def _call(
@@ -81,9 +82,14 @@ class WatchTools:
             return results.of_watch(await self._wait(args["id"], args.get("timeout")))
         await _reach_daemon()
         if call.name == "watch_list":
-            states = [args["state"]] if args else []
-            return results.of_watches(await self._daemon.collect("watch.list", states=states))
+            return await self._list_watches(**args)
         return results.of_watch(await self._daemon.call(call.name.replace("_", "."), **args))
+
+    async def _list_watches(self, state: Any = None, offset: Any = 0) -> CallToolResult:
+        if not re.fullmatch("[0-9]{1,9}", str(offset)):
+            raise Refusal("invalid", "offset is a whole number: the next_offset of the last call.")
+        watches = await self._daemon.collect("watch.list", states=[state] if state else [])
+        return results.of_watches(watches, int(offset))
 
     async def _wait(self, name: str, timeout: Any) -> WatchView:
         """Return the watch as it is when it ends, or when the time is up."""

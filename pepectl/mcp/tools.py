@@ -31,6 +31,7 @@ _STATE = {
     "enum": [*STATE_FILTERS],
     "description": "Only these. active is pending or paused; held has an undelivered message.",
 }
+_OFFSET = {"type": "integer", "minimum": 0, "description": "The next_offset of the last call."}
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _REVERSIBLE = ToolAnnotations(destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 _MAY_HARM = ToolAnnotations(read_only_hint=False, destructive_hint=True)
@@ -67,7 +68,13 @@ _TOOLS = (
         _READS,
     ),
     _tool("watch_show", "Show a watch, with its last check.", _taking(**_ID), _READS),
-    _tool("watch_list", "List the watches, oldest first.", _taking(state=_STATE), _READS),
+    _tool(
+        "watch_list",
+        "List the watches: the active ones first, and the newest first. A long list comes in "
+        "parts, and next_offset is null in the last.",
+        _taking(state=_STATE, offset=_OFFSET),
+        _READS,
+    ),
     _tool("watch_pause", "Stop checking a watch for now.", _taking(**_ID), _REVERSIBLE),
     _tool("watch_resume", "Go on checking a paused watch.", _taking(**_ID), _REVERSIBLE),
     _tool("watch_cancel", "End a watch for good.", _taking(**_ID), _MAY_HARM),

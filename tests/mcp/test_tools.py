@@ -1,11 +1,13 @@
 """The tools, with --client-approves."""
 
 import asyncio
+import json
 import os
 import sys
 
 import pytest
 
+from pepectl.mcp.results import LIST_CHARACTERS
 from tests.agent.talking import open_requests
 from tests.mcp.agent import Person, connect, refusal, result, start, text
 
@@ -52,10 +54,24 @@ async def test_a_watch_runs_where_the_server_does_and_its_output_is_marked_as_da
             ("watch_cancel", {"id": "echo", "kill": True}, "not 'kill'"),
             ("watch_show", {}, "needs the watch's id"),
             ("watch_wait", {"id": "ehco"}, "ehco"),
+            ("watch_list", {"offset": -1}, "whole number"),
             *(("watch_wait", {"id": "echo", "timeout": t}, "0 to 50") for t in ("soon", -1, [1])),
         ]:
             assert words in await refusal(client, tool, **arguments)
         assert len((await result(client, "watch_list"))["watches"]) == 3
+
+        await result(client, "watch_add", description="broken", probe="no-such-command")
+        pepe.checked("broken")
+        assert "cannot tell" in text(await client.call_tool("watch_show", {"id": "broken"}))
+
+        names = [pepe.add_probe(f"w{n}", f"false {n}")["id"] for n in range(40)]
+        listed, offset = [], 0
+        while offset is not None:
+            part = await result(client, "watch_list", offset=offset)
+            assert len(json.dumps(part)) < LIST_CHARACTERS + 200 and part["total"] == 44
+            listed += [watch["id"] for watch in part["watches"]]
+            offset = part["next_offset"]
+        assert listed == [*reversed(names), "broken", "never", "bad", "echo"]
     assert (person.asked.empty(), open_requests(pepe)) == (True, [])
 
 
