@@ -269,14 +269,14 @@ class Wiring:
     @cached_property
     def dispatcher(self) -> "Dispatcher":
         from pepewatchd.telegram.bot.buttons import Prompts
-        from pepewatchd.telegram.bot.chat import TelegramChat
+        from pepewatchd.telegram.bot.chat import Answer
         from pepewatchd.telegram.bot.dispatch import Dispatcher
         from pepewatchd.telegram.bot.watch_list import WatchList
 
         prompts = Prompts(self.config, self.approvals, self.control, self.tasks)
-        chat = TelegramChat(self.config, self.chat, prompts, self.tasks)
+        answer_in = partial(Answer, self.config, self.chat, prompts, self.tasks)
         watches = WatchList(self.ledger, self.clock, self.host, self.control, self.views)
-        return Dispatcher(self.ledger, self.config, watches, chat, self.tasks)
+        return Dispatcher(self.ledger, self.config, watches, prompts, answer_in, self.tasks)
 
     def _follow_fires(self, committed: list[events.Event]) -> None:
         for event in committed:

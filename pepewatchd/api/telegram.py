@@ -8,10 +8,7 @@ from pepewatchd.api.call import Call, Operations
 from pepewatchd.config import values
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.views import (
-    PairingView,
-    TelegramView,
-)
+from pepewatchd.protocol.views import PairingView, TelegramView
 from pepewatchd.telegram.bot.polling import Bot
 
 _SETTINGS = {"token": values.secret, "api_url": values.url, "proxy": values.proxy}

@@ -9,7 +9,6 @@ from pepewatchd import http
 from pepewatchd.channels.base import DeliveryError
 from pepewatchd.channels.statuses import ELSEWHERE, GATEWAY_TIMEOUTS
 from pepewatchd.protocol.durations import format_duration
-from pepewatchd.telegram.exchange import Exchange
 
 _DESCRIPTION_CHARACTERS = 200
 _LET_IT_POST = "Let the bot post there; in a channel, make it an administrator"
@@ -29,16 +28,25 @@ _REMEDIES = {
 }
 
 
-def failure(error: Exception, exchange: Exchange) -> DeliveryError:
-    """The reason never quotes a URL, which would hold the token."""
-    status = exchange.status
+class Migrated(DeliveryError):
+    """A group gets a new id when it becomes a supergroup."""
+
+    def __init__(self, chat: int) -> None:
+        super().__init__(f"the group is now telegram:{chat}")
+        self.chat = str(chat)
+
+
+def failure(error: Exception, status: int | None, *, left: bool) -> DeliveryError:
+    """Say why a request failed, and never quote a URL, which would hold the token."""
     if status is None:
         cause = http.explain(error.__cause__ or error)
-        if exchange.left:
+        if left:
             return DeliveryError(f"no answer from Telegram ({cause})", in_doubt=True)
         return DeliveryError(f"cannot reach Telegram ({cause})")
+    if isinstance(error, errors.ChatMigrated):
+        return Migrated(error.new_chat_id)
     if isinstance(error, errors.RetryAfter):
-        seconds = retry_seconds(error)
+        seconds = _retry_seconds(error)
         reason = f"Telegram asks for a pause of {format_duration(seconds)}"
         return DeliveryError(reason, retry_after=seconds)
     # Without a description, the answer is some proxy's or web server's page.
@@ -57,13 +65,17 @@ def failure(error: Exception, exchange: Exchange) -> DeliveryError:
     if status >= 500 or status in (408, 429):
         reason = f"Telegram answered HTTP {status}"
         return DeliveryError(reason, in_doubt=status in GATEWAY_TIMEOUTS)
-    # A captive portal answers like this too, and goes away by itself.
+    return not_the_api(status)
+
+
+def not_the_api(status: int) -> DeliveryError:
+    """Return a passing error: a captive portal answers like this too, and goes away by itself."""
     return DeliveryError(
         f"the answer (HTTP {status}) is not the Bot API's. Check api_url and proxy under [telegram]"
     )
 
 
-def retry_seconds(error: errors.RetryAfter) -> float:
+def _retry_seconds(error: errors.RetryAfter) -> float:
     with warnings.catch_warnings(action="ignore"):  # That its type is about to change.
         wait = error.retry_after
     return wait.total_seconds() if isinstance(wait, timedelta) else float(wait)

@@ -3,6 +3,9 @@
 import asyncio
 import json
 import logging
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -11,13 +14,42 @@ import telegram
 from telegram.request import HTTPXRequest
 
 from pepewatchd import http
+from pepewatchd.channels.parts import Leaving
 from pepewatchd.config.settings import Telegram
-from pepewatchd.telegram.exchange import Exchange, current_exchange
+from pepewatchd.telegram.errors import failure
 
 REQUEST_SECONDS = 15
 # A self-hosted server sits out flood control with the request open, for up to its idle limit of
 # 500 s, and sends the message even if we have hung up.
 _HELD_SECONDS = 510
+
+
+@dataclass(slots=True)
+class _Exchange:
+    """What became of a request. The library's errors do not tell."""
+
+    leaving: Leaving | None
+    left: bool = False
+    on_left: Callable[[], None] | None = None
+    status: int | None = None
+    answer: dict[str, Any] = field(default_factory=dict)
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
+async def perform(request: Awaitable[object], leaving: Leaving | None = None) -> Any:
+    """Make one of the bot's requests. Return its result as plain JSON, or raise DeliveryError.
+
+    An answer that says "ok" counts, whatever else in it the library cannot read.
+    """
+    _exchange.set(exchange := _Exchange(leaving))
+    try:
+        await request
+    except Exception as error:
+        if exchange.answer.get("ok") is not True:
+            raise failure(error, exchange.status, left=exchange.left) from None
+    return exchange.answer.get("result")
 
 
 def new_bot(token: str, settings: Telegram) -> telegram.Bot:
@@ -54,28 +86,22 @@ class _Request(HTTPXRequest):
     async def do_request(self, *args: Any, **options: Any) -> tuple[int, bytes]:
         asked = options.get("read_timeout")
         seconds = asked if isinstance(asked, int | float) else self._seconds
-        exchange = current_exchange.get()
+        exchange = _exchange.get()
         try:
             # httpx's own timeouts are per read, so a dripping answer would outlive them.
             async with asyncio.timeout(seconds) as deadline:
-                if exchange and self._may_hold and options["url"].endswith("/sendMessage"):
+                if self._may_hold and options["url"].endswith("/sendMessage"):
                     now = asyncio.get_running_loop().time
                     exchange.on_left = lambda: deadline.reschedule(now() + _HELD_SECONDS)
                 status, payload = await super().do_request(*args, **options)
         except TimeoutError as error:
             raise telegram.error.TimedOut from error
-        finally:
-            if exchange:
-                exchange.on_left = None
-        if exchange:
-            answer = _answer(payload)
-            exchange.status, exchange.confirmed = status, answer.get("ok") is True
-            exchange.result = answer.get("result") if exchange.confirmed else None
+        exchange.status, exchange.answer = status, _answer(payload)
         return status, payload
 
 
 async def _follow(request: httpx.Request) -> None:
-    exchange = current_exchange.get() or Exchange()
+    exchange = _exchange.get()
 
     async def trace(event: str, info: dict[str, Any]) -> None:
         if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":

@@ -1,1 +1,1 @@
-"""The Telegram bot. `service` is light; the other modules load with the library."""
+"""The Telegram bot. `polling` is light; the other modules load with the library."""

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import telegram
 
@@ -14,10 +13,8 @@ from pepewatchd.engine.control import Control
 from pepewatchd.protocol.chat import QUESTIONS, PermissionEvent
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.tasks import Tasks
-from pepewatchd.telegram.bot.replies import attempt
-from pepewatchd.telegram.bot.room import Room
+from pepewatchd.telegram.bot.room import Room, acknowledge
 
-_ANSWER_CHARACTERS = 200
 _UNSHOWN = "could not be shown here in full. Ask again, or see: pepectl approvals list"
 
 
@@ -44,13 +41,12 @@ class Prompts:
         shown = self._shown[request_id] = _Shown(room, None)
         if earlier and earlier.follower:
             earlier.follower.cancel()
-            await _remove_buttons(earlier)
+            await earlier.room.remove_buttons(earlier.message_id)
         row = [
             telegram.InlineKeyboardButton("✅ Approve", callback_data=f"ask:yes:{request_id}"),
             telegram.InlineKeyboardButton("❌ Deny", callback_data=f"ask:no:{request_id}"),
         ]
-        buttons = telegram.InlineKeyboardMarkup([row])
-        shown.message_id = await room.tell(f"{question}\n\n{request['summary']}", buttons)
+        shown.message_id = await room.tell(f"{question}\n\n{request['summary']}", [row])
         if shown.message_id is None:
             await self.tell(room, f"Request {request_id} {_UNSHOWN}")
 
@@ -65,19 +61,19 @@ class Prompts:
     async def pressed(self, bot: telegram.Bot, query: telegram.CallbackQuery) -> None:
         choice, _, request_id = (query.data or "").removeprefix("ask:").partition(":")
         if not isinstance(query.message, telegram.Message) or choice not in ("yes", "no"):
-            await _acknowledge(bot, query, "This button is too old. Ask again.")
+            await acknowledge(query, "This button is too old. Ask again.")
             return
-        here = _Shown(Room(bot, query.message), query.message.message_id)
+        here = _Shown(Room.of(bot, query.message), query.message.message_id)
         # After a restart, no turn is left to tell the outcome.
         orphaned = request_id not in self._shown
         try:
             outcome = await self._approvals.answer(request_id, choice == "yes", here.room.target)
         except Refusal as refusal:
-            await _acknowledge(bot, query, refusal.message)
+            await acknowledge(query, refusal.message)
             if orphaned and not self._approvals.outcome(request_id):
-                await _remove_buttons(here)
+                await here.room.remove_buttons(here.message_id)
         else:
-            await _acknowledge(bot, query, outcome.text)
+            await acknowledge(query, outcome.text)
             if orphaned:
                 await self._close(here, outcome.text)
 
@@ -94,14 +90,4 @@ class Prompts:
 
     async def _close(self, shown: _Shown, text: str) -> None:
         await self.tell(shown.room, text)
-        await _remove_buttons(shown)
-
-
-async def _remove_buttons(shown: _Shown) -> None:
-    if shown.message_id is not None:
         await shown.room.remove_buttons(shown.message_id)
-
-
-async def _acknowledge(bot: telegram.Bot, query: telegram.CallbackQuery, text: str) -> None:
-    text = text if len(text) <= _ANSWER_CHARACTERS else text[: _ANSWER_CHARACTERS - 1] + "…"
-    await attempt(partial(bot.answer_callback_query, query.id, text))

@@ -5,8 +5,6 @@ The bot has already made sure that the user is allowed and, in a group, is talki
 
 import asyncio
 
-import telegram
-
 from pepewatchd.agent.asking import Asking
 from pepewatchd.agent.chat import Chat
 from pepewatchd.config.live import LiveConfig
@@ -19,22 +17,7 @@ from pepewatchd.telegram.bot.growing_reply import GrowingReply
 from pepewatchd.telegram.bot.room import Room
 
 
-class TelegramChat:
-    def __init__(self, config: LiveConfig, chat: Chat, prompts: Prompts, tasks: Tasks) -> None:
-        self._config = config
-        self._chat = chat
-        self._prompts = prompts
-        self._tasks = tasks
-
-    async def message(self, bot: telegram.Bot, message: telegram.Message, text: str) -> None:
-        answer = _Answer(self._config, self._chat, self._prompts, self._tasks, Room(bot, message))
-        self._tasks.start(answer.give(well_formed(text).strip()))
-
-    async def button(self, bot: telegram.Bot, query: telegram.CallbackQuery) -> None:
-        self._tasks.start(self._prompts.pressed(bot, query))
-
-
-class _Answer:
+class Answer:
     """The events of one turn, as messages in their order."""
 
     def __init__(
@@ -50,7 +33,7 @@ class _Answer:
 
     async def give(self, text: str) -> None:
         chat, target = self._chat, self._room.target
-        word = None
+        text, word = well_formed(text).strip(), None
         try:
             if text.split()[:1] == ["/reset"]:
                 await chat.reset(target)

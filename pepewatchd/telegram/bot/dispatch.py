@@ -1,7 +1,7 @@
 """Hand each update of an allowed user to what deals with it, once. A stranger gets nothing."""
 
 import logging
-from functools import partial
+from collections.abc import Callable
 
 import telegram
 
@@ -9,11 +9,11 @@ from pepewatchd.config.live import LiveConfig
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.tasks import Tasks
 from pepewatchd.telegram.bot.addressing import author, words_for
-from pepewatchd.telegram.bot.chat import TelegramChat
-from pepewatchd.telegram.bot.replies import attempt, reply
+from pepewatchd.telegram.bot.buttons import Prompts
+from pepewatchd.telegram.bot.chat import Answer
+from pepewatchd.telegram.bot.room import Room, acknowledge, attempt
 from pepewatchd.telegram.bot.updates import BATCH
 from pepewatchd.telegram.bot.watch_list import WatchList
-from pepewatchd.telegram.channel import target_of
 from pepewatchd.watches import events
 
 _TOPIC, _LAST_UPDATE = "telegram", "last_update"
@@ -34,13 +34,15 @@ class Dispatcher:
         ledger: Ledger,
         config: LiveConfig,
         watches: WatchList,
-        chat: TelegramChat,
+        prompts: Prompts,
+        answer_in: Callable[[Room], Answer],
         tasks: Tasks,
     ) -> None:
         self._ledger = ledger
         self._config = config
         self._watches = watches
-        self._chat = chat
+        self._prompts = prompts
+        self._answer_in = answer_in
         self._tasks = tasks
         self._strangers: set[int] = set()
 
@@ -60,28 +62,29 @@ class Dispatcher:
         user, words, start = author(message), words_for(bot, message), self._tasks.start
         if not (user and words and self._allows(user) and await self._claim(bot, update)):
             return
+        room = Room.of(bot, message)
         if words.command == "watches":
-            start(self._watches.show(bot, message, user))
+            start(self._watches.show(bot, room, user))
         elif words.command == "id":
-            start(reply(bot, message, f"--deliver {target_of(message)}"))
+            start(room.send(f"--deliver {room.target}"))
         elif words.command in ("start", "help") or (message.text and not words.text):
-            start(reply(bot, message, self._help(message)))
+            start(room.send(self._help(room)))
             start(offer_commands(bot, user))
         elif words.text:
-            await self._chat.message(bot, message, words.text)
+            start(self._answer_in(room).give(words.text))
         elif message.effective_attachment:
-            start(reply(bot, message, "I can only read text. See /help"))
+            start(room.send("I can only read text. See /help"))
 
     async def _button(
         self, bot: telegram.Bot, update: telegram.Update, query: telegram.CallbackQuery
     ) -> None:
         data, start = query.data or "", self._tasks.start
         if not self._allows(query.from_user):
-            start(attempt(partial(bot.answer_callback_query, query.id, "You are not allowed.")))
+            start(acknowledge(query, "You are not allowed."))
         elif not await self._claim(bot, update):
             return
         elif data.startswith("ask:"):
-            await self._chat.button(bot, query)
+            start(self._prompts.pressed(bot, query))
         else:
             outcome = await self._watches.press(data)
             start(self._watches.acknowledge(bot, query, outcome))
@@ -106,10 +109,10 @@ class Dispatcher:
         await ledger.commit_when_room(lambda _: [seen])
         return True
 
-    def _help(self, message: telegram.Message) -> str:
+    def _help(self, room: Room) -> str:
         lines = ["This is Pepewatch. I tell you the moment a watch fires.", ""]
         lines += [f"/{command}: {purpose}" for command, purpose in _COMMANDS.items()]
-        lines += ["", f"To be told here: pepectl watch add … --deliver {target_of(message)}"]
+        lines += ["", f"To be told here: pepectl watch add … --deliver {room.target}"]
         if self._config.current.model.name:
             lines.append("Or just tell me what to watch.")
         return "\n".join(lines)
@@ -117,5 +120,5 @@ class Dispatcher:
 
 async def offer_commands(bot: telegram.Bot, user: telegram.User) -> None:
     """Fill this user's command menu, and nobody else's."""
-    scope = telegram.BotCommandScopeChat(user.id)
-    await attempt(partial(bot.set_my_commands, list(_COMMANDS.items()), scope))
+    commands, scope = list(_COMMANDS.items()), telegram.BotCommandScopeChat(user.id)
+    await attempt(bot.set_my_commands, commands, scope)

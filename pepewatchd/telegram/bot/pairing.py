@@ -13,14 +13,12 @@ from pepewatchd.channels.base import DeliveryError
 from pepewatchd.config.settings import Telegram
 from pepewatchd.engine.delivery.retries import backoff
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.views import (
-    PairingView,
-)
+from pepewatchd.protocol.views import PairingView
 from pepewatchd.telegram.bot.addressing import author, words_for
 from pepewatchd.telegram.bot.dispatch import Dispatcher, offer_commands
 from pepewatchd.telegram.bot.polling import Bot
+from pepewatchd.telegram.bot.room import Room
 from pepewatchd.telegram.bot.updates import Updates
-from pepewatchd.telegram.channel import target_of
 from pepewatchd.telegram.client import make_bot, require_token
 
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"  # Without look-alikes.
@@ -41,7 +39,8 @@ async def pair(
             reason = error.reason.removesuffix(". Run: pepectl telegram setup")
             raise Refusal("failed", f"{reason[0].upper()}{reason[1:]}.") from None
     bot.tasks.start(offer_commands(updates.bot, user))
-    return {"user_id": user.id, "name": user.full_name, "target": target_of(message)}
+    target = Room.of(updates.bot, message).target
+    return {"user_id": user.id, "name": user.full_name, "target": target}
 
 
 async def _wait_for(

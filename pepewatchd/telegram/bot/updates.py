@@ -7,8 +7,8 @@ from typing import Any
 
 import telegram
 
-from pepewatchd.telegram.errors import failure
-from pepewatchd.telegram.exchange import followed
+from pepewatchd.telegram.errors import not_the_api
+from pepewatchd.telegram.request import perform
 
 BATCH = 100  # The most that one poll returns.
 
@@ -29,11 +29,8 @@ class Updates:
     @classmethod
     async def open(cls, bot: telegram.Bot) -> "Updates":
         """Check the token. The bot then knows its `id` and `username`."""
-        with followed() as exchange:
-            try:
-                await bot.get_me()
-            except Exception as error:
-                raise failure(error, exchange) from None
+        if not isinstance(me := await perform(bot.get_me()), dict) or "username" not in me:
+            raise not_the_api(200)
         return cls(bot)
 
     async def next(self, *, wait: bool = True) -> tuple[telegram.Update, ...]:
@@ -55,14 +52,11 @@ class Updates:
     async def _poll(
         self, offset: int | None, limit: int, seconds: int
     ) -> tuple[telegram.Update, ...]:
-        with followed() as exchange:
-            try:
-                return await self.bot.get_updates(offset, limit, seconds, _KINDS)
-            except Exception as error:
-                if not _is_batch(exchange.result):
-                    raise failure(error, exchange) from None
+        batch = await perform(self.bot.get_updates(offset, limit, seconds, _KINDS))
+        if not _is_batch(batch):
+            raise not_the_api(200)
         # The library gives up on a whole batch for one update, which would then come for a day.
-        return tuple(map(self._read, exchange.result))
+        return tuple(map(self._read, batch))
 
     def _read(self, raw: dict[str, Any]) -> telegram.Update:
         try:

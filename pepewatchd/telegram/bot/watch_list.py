@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import telegram
 from telegram import InlineKeyboardButton as Button
@@ -14,28 +13,18 @@ from pepewatchd.engine.views import Views
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.store.ledger import Ledger
-from pepewatchd.telegram.bot.replies import attempt, reply
-from pepewatchd.telegram.bot.watch_words import clipped, details, entry
+from pepewatchd.telegram.bot.room import Buttons, Room, acknowledge
+from pepewatchd.telegram.bot.watch_words import details, entry
 from pepewatchd.watches import commands
 from pepewatchd.watches.model import Watch
 
+Screen = tuple[str, Buttons]
+
 _PAGE = 8
-_ANSWER_CHARACTERS = 200
 
 # Buttons outlive releases in people's chats, so "cancel" only asks, and a new verb cancels.
 _DATA = r"watch:(pause|resume|cancel|end|details|page):(\w*):([0-9]{1,6})"
 _CHANGES: dict[str, Verb] = {"pause": "pause", "resume": "resume", "end": "cancel"}
-
-
-@dataclass(frozen=True, slots=True)
-class Screen:
-    text: str
-    rows: list[list[Button]]
-
-    @property
-    def options(self) -> dict[str, Any]:
-        buttons = telegram.InlineKeyboardMarkup(self.rows)
-        return {"reply_markup": buttons, "disable_web_page_preview": True}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +44,12 @@ class WatchList:
         self._control = control
         self._views = views
 
-    async def show(self, bot: telegram.Bot, message: telegram.Message, user: telegram.User) -> None:
-        """The list goes to the asker alone, since anyone may be reading a group."""
-        sent = await _send(bot, user.id, self._page(0))
-        if message.chat_id != user.id:
+    async def show(self, bot: telegram.Bot, asked_in: Room, user: telegram.User) -> None:
+        """Send the list to the asker alone, since anyone may be reading a group."""
+        sent = await Room(bot, user.id).send(*self._page(0))
+        if asked_in.is_group:
             ask_there = f"The list is private. Open @{bot.username} and send /watches there."
-            await reply(bot, message, "I sent you the list in private." if sent else ask_there)
+            await asked_in.send("I sent you the list in private." if sent else ask_there)
 
     async def press(self, data: str) -> Outcome:
         """Return once the change is on disk."""
@@ -85,16 +74,15 @@ class WatchList:
     async def acknowledge(
         self, bot: telegram.Bot, query: telegram.CallbackQuery, outcome: Outcome
     ) -> None:
-        answer = clipped(outcome.text, _ANSWER_CHARACTERS) or None
-        await attempt(partial(bot.answer_callback_query, query.id, answer, outcome.refused))
+        await acknowledge(query, outcome.text, alert=outcome.refused)
         if outcome.draw is None:
             return
         user, message, screen = query.from_user.id, query.message, outcome.draw()
-        if message and message.chat.id == user:
-            edit = partial(bot.edit_message_text, screen.text, user, message.message_id)
-            if await attempt(partial(edit, **screen.options)):
-                return
-        await _send(bot, user, screen)  # Or Cancel on a message past editing would do nothing.
+        room = Room(bot, user)
+        if not (
+            message and message.chat.id == user and await room.edit(message.message_id, *screen)
+        ):
+            await room.send(*screen)  # Or Cancel on a message past editing would do nothing.
 
     def _page(self, wanted: int) -> Screen:
         state, now = self._ledger.durable, self._clock.now()
@@ -116,13 +104,13 @@ class WatchList:
         ]
         turns = [("‹ Back", page - 1), ("Refresh", page), ("Next ›", page + 1)]
         rows.append([_button(label, "page", to) for label, to in turns if 0 <= to < pages])
-        return Screen("\n\n".join([title, *entries]), rows)
+        return "\n\n".join([title, *entries]), rows
 
     def _details(self, watch: Watch, page: int) -> Screen:
         has_budget = watch.spec.max_checks is not None
         text = details(self._views.watch(watch), self._clock.now(), has_budget=has_budget)
         row = [_button("‹ Back", "page", page), _button("Refresh", "details", page, watch)]
-        return Screen(text, [row])
+        return text, [row]
 
     def _ask_to_cancel(self, watch: Watch, page: int) -> Outcome:
         if not watch.active:
@@ -131,11 +119,7 @@ class WatchList:
         text = f"Cancel this watch? You will not be told when it happens.\n\n{shown}"
         # Cancel is on the right of the list, so a double tap keeps the watch.
         row = [_button("Yes, cancel it", "end", page, watch), _button("Keep it", "page", page)]
-        return Outcome(draw=lambda: Screen(text, [row]))
-
-
-async def _send(bot: telegram.Bot, chat: int, screen: Screen) -> bool:
-    return await attempt(partial(bot.send_message, chat, screen.text, **screen.options))
+        return Outcome(draw=lambda: (text, [row]))
 
 
 def _verbs(watch: Watch) -> tuple[str, ...]:
