@@ -8,7 +8,7 @@ CHECK = {"at": timestamp(NOW - 30), "met": False, "failed": False, "exit_code": 
 CHECK |= {"error": None, "note": None, "value": None}
 WATCH = {"description": "disk", "state": "pending", "outcome": None, "waiting": False, "held": []}
 WATCH |= {"next_check_at": timestamp(NOW + 90), "interval": 120, "checks": 10, "max_checks": 100}
-WATCH |= {"until": None}
+WATCH |= {"until": None, "trigger": {"kind": "probe"}, "created_at": timestamp(NOW - 300)}
 
 
 def part(condition, check=CHECK, **fields):
@@ -21,7 +21,7 @@ def test_each_part_is_told_with_its_trend():
     rising = {"trend": "rising", "expected_at": timestamp(NOW + 1790), "match": {"above": 90.0}}
     parts = [
         part("df", CHECK | {"value": 81.0}, **rising),
-        part("the log", happened=True),
+        part("the job", CHECK | {"met": True, "note": "exit 3"}, happened=True),
         part("the port", CHECK | {"error": "No such host."}, group=1),
         part("the pid", None, group=2, unless=True),
     ]
@@ -30,10 +30,18 @@ def test_each_part_is_told_with_its_trend():
         "Gives up after about 3h more of watching.",
         "Waiting on: the command df\nChecked 30s ago: not yet\n"
         "Now 81 and rising; at this pace above 90 in about 30m.",
-        "And: the log\nChecked 30s ago: it has happened",
+        "And: the job\nChecked 30s ago: it has happened (exit 3)",
         "Or: the port\nChecked 30s ago: could not tell. No such host.",
         "Fails if: the pid\nNot checked yet.",
     ]
+
+
+def test_a_job_has_no_interval_and_tells_how_it_failed():
+    job = WATCH | {"trigger": {"kind": "job"}, "parts": [part("job make has ended", None)]}
+    assert details(job, NOW, has_budget=True).startswith("👀 disk\nRunning. It began 5m ago.\n\n")
+    check = CHECK | {"met": True, "failed": True, "note": "exit 2 after 5m"}
+    job["parts"] = [part("job make has ended", check, happened=True)]
+    assert details(job, NOW, has_budget=True).endswith("it failed (exit 2 after 5m)")
 
 
 def test_the_longest_details_fit_one_message():

@@ -116,7 +116,8 @@ class WatchList:
         if not watch.active:
             return Outcome("That watch has already ended.", True, partial(self._page, page))
         shown = entry(self._views.watch(watch), self._clock.now())
-        text = f"Cancel this watch? You will not be told when it happens.\n\n{shown}"
+        goes_on = " Its command goes on running." if watch.spec.job else ""
+        text = f"Cancel this watch? You will not be told when it happens.{goes_on}\n\n{shown}"
         # Cancel is on the right of the list, so a double tap keeps the watch.
         row = [_button("Yes, cancel it", "end", page, watch), _button("Keep it", "page", page)]
         return Outcome(draw=lambda: (text, [row]))

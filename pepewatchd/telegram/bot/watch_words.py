@@ -35,7 +35,7 @@ def entry(watch: WatchView, now: float) -> str:
 def details(watch: WatchView, now: float, *, has_budget: bool) -> str:
     """Return how it stands, when it gives up, and what each of its parts last saw."""
     head = [_title(watch), _standing(watch, now), *_undelivered(watch)]
-    if watch["outcome"] is None:
+    if watch["outcome"] is None and not _is_job(watch):
         head += _limits(watch, now, has_budget=has_budget)
     parts = watch["parts"]
     blocks = [head]
@@ -55,6 +55,10 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def _is_job(watch: WatchView) -> bool:
+    return bool(watch["trigger"]["kind"] == "job")
+
+
 def _title(watch: WatchView) -> str:
     sign = _SIGNS.get(watch["state"], "📬" if watch["held"] else "🏁")
     return f"{sign} {watch['description']}"
@@ -66,6 +70,8 @@ def _standing(watch: WatchView, now: float) -> str:
         return f"{_ENDINGS[watch['outcome']]} {_ago(watch['ended_at'], now)}."
     if watch["state"] == "paused":
         return "Paused: nothing is checked until you resume it."
+    if _is_job(watch):
+        return f"Running. It began {_ago(watch['created_at'], now)}."
     if watch["waiting"]:
         return f"Starts {_ahead(due, now)}." if due else f"Starts after {watch['after']}."
     return f"Watching. Next check {_ahead(due, now)}." if due else "Watching."
@@ -102,8 +108,7 @@ def _findings(part: PartView, now: float) -> list[str]:
     check = part["last_check"]
     if check is None:
         return ["Not checked yet."]
-    result = "it has happened" if part["happened"] else _result(check)
-    lines = [f"Checked {_ago(check['at'], now)}: {result}"]
+    lines = [f"Checked {_ago(check['at'], now)}: {_result(part, check)}"]
     if part["trend"] and check["value"] is not None:
         heading = f"Now {format_number(check['value'])} and {part['trend']}"
         if part["expected_at"]:
@@ -115,10 +120,15 @@ def _findings(part: PartView, now: float) -> list[str]:
     return lines + [f"│ {line}" for line in output]  # So that it cannot pass for our words.
 
 
-def _result(check: CheckView) -> str:
+def _result(part: PartView, check: CheckView) -> str:
     if check["error"]:
         return f"could not tell. {check['error']}"
-    answer = "it failed" if check["failed"] else "yes" if check["met"] else "not yet"
+    if check["failed"]:
+        answer = "it failed"
+    elif part["happened"]:
+        answer = "it has happened"
+    else:
+        answer = "yes" if check["met"] else "no" if part["unless"] else "not yet"
     why = check["note"] or (check["exit_code"] and f"the command exited {check['exit_code']}")
     return f"{answer} ({why})" if why else answer
 
