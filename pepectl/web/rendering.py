@@ -4,7 +4,7 @@ import hashlib
 import shlex
 import time
 from importlib import resources
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlencode
 
 import jinja2
@@ -60,12 +60,34 @@ def _verdict(watch: Watch) -> tuple[str, str | None]:
     check, parts = watch["last_check"], watch["parts"]
     assert check is not None
     words, colour = _part_verdict(watch, parts[0]) if len(parts) == 1 else wording.result(check)
-    wanted = [part["last_check"] for part in parts if not part["unless"]]
     if wording.is_job(watch):
         words = check["error"] or check["note"] or words
-    elif len(wanted) > 1 and not (watch["fired_at"] or check["error"]):
-        words = f"{sum(bool(each and each['met']) for each in wanted)} of {len(wanted)} met"
+    elif len(parts) > 1 and not check["error"]:
+        words = _joined_verdict(watch)
     return words, "red" if ended_badly(watch) else _unless_failed(watch, colour)
+
+
+def _joined_verdict(watch: Watch) -> str:
+    """Word it from the parts: the check's own note names a command only by its program."""
+    if watch["failed"]:
+        is_unless = any(part["unless"] for part in _deciding(watch))
+        return "failed: --unless was met" if is_unless else "failed"
+    if watch["fired_at"]:
+        return "met"
+    wanted = [_is(part, "met") for part in watch["parts"] if not part["unless"]]
+    return f"{sum(wanted)} of {len(wanted)} met"
+
+
+def _deciding(watch: Watch) -> list[PartView]:
+    """Return the parts that ended a joined watch, or else those that it lacks."""
+    parts, has_fired = watch["parts"], bool(watch["fired_at"])
+    return [part for part in parts if _is(part, "failed")] or [
+        part for part in parts if (part["unless"], _is(part, "met")) == (watch["failed"], has_fired)
+    ]
+
+
+def _is(part: PartView, result: Literal["met", "failed"]) -> bool:
+    return bool(part["last_check"] and part["last_check"][result])
 
 
 def _part_verdict(watch: Watch, part: PartView) -> tuple[str, str | None]:
@@ -81,7 +103,7 @@ def _unless_failed(watch: Watch, colour: str | None) -> str | None:
 
 class _Environment(jinja2.Environment):
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Look for a key first. Jinja would raise and catch an error for each field of a view."""
+        """Look for a key first, or `part.values` would be the dictionary's method."""
         if type(obj) is dict and attribute in obj:
             return obj[attribute]
         return super().getattr(obj, attribute)
@@ -98,10 +120,12 @@ _environment = _Environment(
 )
 _environment.filters.update(
     counted=output.counted,
+    deciding=_deciding,
     duration=format_duration,
     figure="{:,.15g}".format,
     goal=goal,
     held=wording.held,
+    in_full=wording.parts_in_full,
     last_line=_last_line,
     number="{:,}".format,
     part_verdict=_part_verdict,

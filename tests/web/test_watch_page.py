@@ -23,7 +23,11 @@ def test_it_follows_a_joined_watch_to_its_end_and_never_shows_a_later_one(web, v
     pepe.add(name, "--file", "a", "--and", "--file", "b", "--unless", "--probe", "echo ok; false")
     (watch,) = pepe.client.watches()
     page = live(visit(permissions=["clipboard-read", "clipboard-write"]))
-    expect(row(page, watch["id"]).locator(".result")).to_contain_text("1 of 2 met")
+    result = row(page, watch["id"]).locator(".result")
+    expect(result).to_have_text(re.compile(r"1 of 2 met\s+file \S*/b exists: not met"))
+    pepe.add("died", "--file", "b", "--unless", "--probe", "echo gone")
+    result = row(page, "died").locator(".result")
+    expect(result).to_have_text("Failed: --unless was met unless echo gone: met")
     open_page(page, watch["id"])
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
     parts = [r"/a exists\s+Met", r"and file .*/b exists\s+Not met", r"unless .*\s+Not met[^$]*ok"]
