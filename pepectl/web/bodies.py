@@ -44,14 +44,12 @@ async def read_form(request: web.Request) -> dict[str, str]:
 
 async def _read(request: web.Request, limit: int) -> bytes:
     check_size("The body", request.content_length or 0, limit)
-    body = bytearray()
     try:
         async with asyncio.timeout(_BODY_SECONDS):
-            while chunk := await request.content.readany():
-                body += chunk
-                check_size("The body so far", len(body), limit)
+            return await request.clone(client_max_size=limit).read()
+    except web.HTTPRequestEntityTooLarge:
+        raise Refusal("too_large", f"The body is over the limit of {limit:,} bytes.") from None
     except TimeoutError:
         raise Problem(408, "timeout", f"The body did not come within {_BODY_SECONDS} s.") from None
     except (web.RequestPayloadError, HttpProcessingError):
         raise Refusal("invalid", "The body is not encoded as its headers say.") from None
-    return bytes(body)

@@ -10,7 +10,7 @@ import resource
 import socket
 import time
 from typing import NoReturn
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -19,7 +19,7 @@ from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import CLIENTS
 
 _SPARE_DESCRIPTORS = 48  # For the daemon's socket, templates and the token.
-_FIRST_REQUEST_SECONDS = 10
+FIRST_REQUEST_SECONDS = 10
 _GRACE_SECONDS = 1  # A connection that has been idle for less may be about to speak.
 _RETRY_SECONDS = 0.25
 
@@ -58,14 +58,12 @@ class Listener:
     def __init__(self, max_connections: int) -> None:
         self._max_connections = max_connections
         self._idle_since: WeakKeyDictionary[asyncio.Transport, float] = WeakKeyDictionary()
-        self._silent: WeakSet[asyncio.Transport] = WeakSet()
 
     @web.middleware
     async def track(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         """Count a connection as busy while it has a request."""
         if (transport := request.transport) is None:
             return await handler(request)
-        self._silent.discard(transport)
         self._idle_since.pop(transport, None)
         try:
             return await handler(request)
@@ -83,12 +81,11 @@ class Listener:
                     await asyncio.sleep(_RETRY_SECONDS)
                     continue
                 transport, _ = await loop.connect_accepted_socket(server, connection)
-                self._idle_since[transport] = time.monotonic()
-                self._silent.add(transport)
-                loop.call_later(_FIRST_REQUEST_SECONDS, self._drop_if_silent, transport)
+                since = self._idle_since[transport] = time.monotonic()
+                loop.call_later(FIRST_REQUEST_SECONDS, self._drop_if_silent, transport, since)
 
-    def _drop_if_silent(self, transport: asyncio.Transport) -> None:
-        if transport in self._silent:
+    def _drop_if_silent(self, transport: asyncio.Transport, since: float) -> None:
+        if self._idle_since.get(transport) == since:
             transport.abort()
 
     async def _make_room(self, server: web.Server) -> None:

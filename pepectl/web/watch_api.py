@@ -1,31 +1,15 @@
 """`/api/watches` and `/healthz`"""
 
-import asyncio
-import json
-
 from aiohttp import web
 
 from pepectl.web.keys import DAEMON
 
-_WATCHES_PER_WRITE = 200
 _HEALTH_SECONDS = 5
 
 
-async def list_watches(request: web.Request) -> web.StreamResponse:
+async def list_watches(request: web.Request) -> web.Response:
     states = [name for given in request.query.getall("state", ()) for name in given.split(",")]
-    watches = await request.app[DAEMON].collect("watch.list", states=states)
-    response = web.StreamResponse()
-    response.content_type = "application/json"
-    await response.prepare(request)
-    if request.method == "HEAD":
-        return response
-    await response.write(b"[")
-    for start in range(0, len(watches), _WATCHES_PER_WRITE):
-        part = json.dumps(watches[start : start + _WATCHES_PER_WRITE])[1:-1]
-        await response.write(f"{',' if start else ''}{part}".encode())
-        await asyncio.sleep(0)
-    await response.write_eof(b"]\n")
-    return response
+    return web.json_response(await request.app[DAEMON].collect("watch.list", states=states))
 
 
 async def show_watch(request: web.Request) -> web.Response:

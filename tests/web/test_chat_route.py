@@ -126,7 +126,7 @@ def test_a_malformed_or_oversized_body_is_refused_in_words(web, model):
         (body(n=2), 400, "'n'"),
         (body("x" * 70_000), 413, "64 KiB"),
         (body("x" * FRAME_BYTES), 413, "4 MiB"),
-        (iter([b" " * FRAME_BYTES, b"{}"]), 413, "4 MiB"),
+        (iter([b" " * FRAME_BYTES, b"{}"]), 413, f"{FRAME_BYTES:,} bytes"),
     ]:
         response = web.api.post("/v1/chat/completions", content=content)
         assert response.status_code == status, words

@@ -10,7 +10,6 @@ from pepectl.client import Refusal, Unreachable
 from pepectl.web.keys import ADDRESSES, CREDENTIALS
 from pepectl.web.problems import Problem, wants_page
 from pepectl.web.rendering import page
-from pepewatchd.protocol.limits import FRAME_BYTES, check_size
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -46,7 +45,6 @@ def guard(rules: Mapping[Handler, Access]) -> Middleware:
                 if access is Access.PAGE and wants_page(request):
                     return page(request, "login.html", 401, complaint=None)
                 raise _unauthorized(access)
-            check_size("The body", request.content_length or 0, FRAME_BYTES)
             return await handler(request)
         except web.HTTPMethodNotAllowed as error:
             allowed = ", ".join(sorted(error.allowed_methods))

@@ -1,6 +1,5 @@
 """Order, filter and page the rows. A page is small, however many there are."""
 
-import heapq
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -70,18 +69,14 @@ class Listing:
         self._watches: dict[str, _Entry] = {}
         self._messages: dict[str, _Entry] = {}
         self._key_by_id: dict[str, str] = {}
-        self._held: set[str] = set()  # Keys of watches.
-        self._ended: dict[str, Watch] = {}  # By themselves, so not the cancelled ones.
-        self._ordered: list[_Entry] | None = None
-        self._searched: tuple[str, list[_Entry], Counter[str]] | None = None
-        self._endings: list[Watch] | None = None
+        self._sorted: list[_Entry] | None = None  # Kept until something moves.
 
     def __len__(self) -> int:
         return len(self._watches) + len(self._messages)
 
     @property
     def held_count(self) -> int:
-        return len(self._held) + len(self._messages)
+        return sum("held" in entry.states for entry in self._entries())
 
     def has_watch(self, key: str) -> bool:
         return key in self._watches
@@ -101,18 +96,12 @@ class Listing:
             return
         self.remove(self._key_by_id.get(watch["id"], ""))  # Its id may be a finished watch's.
         self._watches[key], self._key_by_id[watch["id"]] = new, key
-        if watch["held"]:
-            self._held.add(key)
-        if watch["state"] in ("done", "expired"):
-            self._ended[key] = watch
-        self._ordered = self._searched = self._endings = None
+        self._sorted = None
 
     def remove(self, key: str) -> None:
         if entry := self._watches.pop(key, None):
             del self._key_by_id[entry.row["id"]]
-            self._held.discard(key)
-            self._ended.pop(key, None)
-            self._ordered = self._searched = self._endings = None
+            self._sorted = None
 
     def put_outbox(self, outbox: Iterable[OutboxView]) -> None:
         """Give a row to each held message that no listed watch shows."""
@@ -122,19 +111,20 @@ class Listing:
             if not self.has_watch(watch_key(each["id"]))
         }
         if messages != self._messages:
-            self._messages = messages
-            self._ordered = self._searched = None
+            self._messages, self._sorted = messages, None
 
     def endings(self) -> list[Watch]:
         """Return the last few watches that fired or expired, oldest first."""
-        if self._endings is None:
-            self._endings = heapq.nlargest(
-                _MAX_ENDINGS, reversed(self._ended.values()), lambda watch: watch["ended_at"] or ""
-            )[::-1]
-        return self._endings
+        watches = (cast(Watch, entry.row) for entry in self._watches.values())
+        ended = [watch for watch in watches if watch["state"] in ("done", "expired")]
+        return sorted(ended, key=lambda watch: watch["ended_at"] or "")[-_MAX_ENDINGS:]
 
     def page(self, wanted: Filter) -> Page:
-        entries, counts = self._search(wanted.text)
+        entries = self._entries()
+        for word in _folded(wanted.text).split():
+            entries = [entry for entry in entries if word in entry.words]
+        counts = Counter(state for entry in entries for state in entry.states)
+        counts[""] = len(entries)
         if wanted.state:
             entries = [entry for entry in entries if wanted.state in entry.states]
         number = max(min(wanted.page, -(-len(entries) // PAGE_ROWS)), 1)
@@ -142,18 +132,11 @@ class Listing:
         rows = {entry.key: entry.row for entry in entries[start : start + PAGE_ROWS]}
         return Page(replace(wanted, page=number), rows, counts, start + 1)
 
-    def _search(self, text: str) -> tuple[list[_Entry], Counter[str]]:
-        if self._ordered is None:
+    def _entries(self) -> list[_Entry]:
+        if self._sorted is None:
             entries = [*self._watches.values(), *self._messages.values()]
-            self._ordered = sorted(entries, key=lambda entry: entry.rank, reverse=True)
-        if self._searched is None or self._searched[0] != text:
-            entries = self._ordered
-            for word in _folded(text).split():
-                entries = [entry for entry in entries if word in entry.words]
-            counts = Counter(state for entry in entries for state in entry.states)
-            counts[""] = len(entries)
-            self._searched = text, entries, counts
-        return self._searched[1:]
+            self._sorted = sorted(entries, key=lambda entry: entry.rank, reverse=True)
+        return self._sorted
 
 
 def watch_key(message_id: str) -> str:
