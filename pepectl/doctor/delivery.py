@@ -5,11 +5,10 @@ import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from shlex import quote
-from typing import Any
 
 from pepectl.client import Refusal
 from pepectl.display import output, wording
-from pepectl.doctor.findings import Facts, Finding
+from pepectl.doctor.findings import Facts, Finding, configured_targets
 from pepewatchd import paths
 
 
@@ -45,11 +44,6 @@ def channels(facts: Facts) -> Iterator[Finding]:
         yield Finding("ok", "Nothing is held. To try one: pepectl notify hello --deliver TARGET")
 
 
-def _configured_targets(config: dict[str, Any]) -> list[str]:
-    defaults = config["defaults"]
-    return [*defaults["deliver"], *defaults["away"], *config["targets"].values()]
-
-
 def _telegram(facts: Facts) -> Iterator[Finding]:
     bot, setup = facts.telegram, "pepectl telegram setup"
     if bot is None:
@@ -59,10 +53,9 @@ def _telegram(facts: Facts) -> Iterator[Finding]:
     elif bot["configured"] and not bot["allowed_users"]:
         yield Finding("warn", "Telegram can send, but nobody may talk to the bot.", setup)
     elif not bot["configured"] and isinstance(config := facts.config, dict):
-        targets = _configured_targets(config)
         if config["telegram"]["token"]:
             yield Finding("fail", "The daemon does not have your Telegram token.", "pepectl reload")
-        elif any(target.startswith("telegram:") for target in targets):
+        elif any(target.startswith("telegram:") for target in configured_targets(config)):
             yield Finding("fail", "A Telegram target is configured, but no token.", setup)
 
 

@@ -29,8 +29,8 @@ class Facts:
         try:
             with Client(timeout=_ANSWER_SECONDS) as client:
                 self.status = client.status()
-                self.telegram = client.call("telegram.status")
                 self.probe_failure = _try_probe(client)
+                self.telegram = client.call("telegram.status")
         except (Unreachable, Refusal) as error:
             self.failure = None if self.status else error
 
@@ -49,6 +49,11 @@ class Facts:
             return offline.answer("verify") if os.path.exists(paths.state_directory()) else None
         except Refusal as refusal:
             return refusal
+
+
+def configured_targets(config: dict[str, Any]) -> list[str]:
+    defaults = config["defaults"]
+    return [*defaults["deliver"], *defaults["away"], *config["targets"].values()]
 
 
 def _try_probe(client: Client) -> str | TimeoutError | None:

@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from glob import escape, glob
 from shlex import quote
+from typing import Any
 
 from pepectl.client import Refusal
+from pepectl.config_file import ConfigFile
 from pepectl.display import output
-from pepectl.doctor.findings import Facts, Finding
+from pepectl.doctor.findings import Facts, Finding, configured_targets
 from pepewatchd import paths
+from pepewatchd.protocol.credentials import hide_credentials
 from pepewatchd.protocol.limits import MIB
 
 _LOW_BYTES = 50 * MIB
+_SECRETS = (("telegram", "token"), ("model", "api_key"), ("web", "token"))
 
 
 def permissions(facts: Facts) -> Iterator[Finding]:
@@ -22,11 +26,9 @@ def permissions(facts: Facts) -> Iterator[Finding]:
     private = [(state, stat.S_IFDIR), *((path, stat.S_IFSOCK) for path in paths.sockets())]
     private += ((path, stat.S_IFREG) for path in files)
     faults = [fault for path, kind in private if (fault := _exposure(path, kind, 0o077))]
-    # Whoever can write the configuration can allow themselves to run commands through the bot.
-    config = paths.config_file()
-    forbidden = 0o066 if _holds_secret(config, facts) else 0o022
-    if fault := _exposure(config, stat.S_IFREG, forbidden, root_too=True):
-        faults.append(fault)
+    for path, forbidden in _named_files(facts):
+        if fault := _exposure(path, stat.S_IFREG, forbidden, root_too=True):
+            faults.append(fault)
     yield from faults or [Finding("ok", "State, socket and secrets are yours alone.")]
 
 
@@ -53,15 +55,29 @@ def _exposure(path: str, kind: int, forbidden: int, root_too: bool = False) -> F
     return None
 
 
-def _holds_secret(path: str, facts: Facts) -> bool:
-    if not isinstance(config := facts.config, dict):
-        return False
-    secrets = [config["telegram"]["token"], config["model"]["api_key"], config["web"]["token"]]
-    secrets += (target for target in config["targets"].values() if "://" in target)
-    with suppress(OSError), open(path, errors="replace") as file:
-        text = file.read(MIB)
-        return any(secret in text for secret in secrets if secret)
-    return False
+def _named_files(facts: Facts) -> Iterator[tuple[str, int]]:
+    """Yield the configuration and the files of its secrets, each with the modes it must lack."""
+    path, text = paths.config_file(), ""
+    if isinstance(config := facts.config, dict):
+        with suppress(Refusal, OSError):
+            document = ConfigFile(path).document
+            text = document.as_string()
+            for section, key in _SECRETS:
+                if name := document.get(section, {}).get(f"{key}_file"):
+                    file = os.path.join(os.path.dirname(path), os.path.expanduser(str(name)))
+                    yield file, 0o026  # Root may share it with a group of the daemon's user.
+    # Whoever can write the configuration can allow themselves to run commands through the bot.
+    has_secret = isinstance(config, dict) and any(each in text for each in _secrets(config))
+    yield path, 0o066 if has_secret else 0o022
+
+
+def _secrets(config: dict[str, Any]) -> list[str]:
+    addresses = (config["telegram"]["proxy"], config["model"]["base_url"])
+    return [
+        *(secret for section, key in _SECRETS if (secret := config[section][key])),
+        *(target for target in configured_targets(config) if "://" in target),
+        *(url for url in addresses if url and hide_credentials(url) != url),
+    ]
 
 
 def space(facts: Facts) -> Iterator[Finding]:

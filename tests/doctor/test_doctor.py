@@ -4,9 +4,13 @@ import json
 import os
 import resource
 import signal
+from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 
+from pepectl.doctor import findings, running, storage
+from pepewatchd.config import loading
 from tests.support.model_server import fail, listing
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
@@ -40,10 +44,13 @@ def test_watches_without_a_daemon_are_a_failure(daemon):
     assert faults(daemon, "socket", status=0) == []
 
 
-def test_a_stuck_daemon_is_named(daemon):
+def test_a_stuck_daemon_is_named(daemon, monkeypatch):
+    for name, value in daemon.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(findings, "_ANSWER_SECONDS", 0.1)
     os.kill(daemon.pid, signal.SIGSTOP)
-    (fault,) = faults(daemon, "socket", status=1)
-    assert fault["fix"].startswith(f"kill -KILL {daemon.pid} ")
+    (fault,) = running.socket(findings.Facts())
+    assert fault.result == "fail" and fault.fix.startswith(f"kill -KILL {daemon.pid} ")
 
 
 def test_a_daemon_that_answers_but_cannot_start_a_probe_is_a_failure(daemon):
@@ -71,17 +78,48 @@ def test_open_files_are_found_and_secrets_are_not_shown(daemon):
     assert faults(daemon, "permissions", status=0) == []
 
 
+@pytest.fixture
+def exposed(pepe, monkeypatch):
+    """Return a function that runs the check of permissions alone, and returns the paths found."""
+
+    def exposed(config=None):
+        for name, value in pepe.env.items():
+            monkeypatch.setenv(name, value)
+        found = storage.permissions(SimpleNamespace(config=config))
+        return [each.text.split()[0] for each in found if each.result != "ok"]
+
+    return exposed
+
+
+@pytest.mark.parametrize(
+    ("text", "file"),
+    [
+        ('[defaults]\naway = ["ntfy://example.invalid/private"]', "config.toml"),
+        ('[telegram]\nproxy = "http://me:hunter22@127.0.0.1:1"', "config.toml"),
+        ('[telegram]\ntoken_file = "token"', "token"),
+        ('[telegram]\nproxy = "http://127.0.0.1:1"', None),
+    ],
+)
+def test_a_secret_that_others_can_read_is_found_wherever_it_is(pepe, exposed, text, file):
+    pepe.configure(text)
+    (pepe.root / "token").write_text("1:made-up\n")
+    for path in (pepe.config, pepe.root / "token"):
+        path.chmod(0o644)
+    config = asdict(loading.load(str(pepe.config), {}))
+    assert exposed(config) == ([str(pepe.root / file)] if file else [])
+
+
 @pytest.mark.parametrize("variable", ["CONFIG", "STATE_DIR", "SOCKET"])
-def test_a_device_is_not_to_be_closed_to_others(pepe, variable):
+def test_a_device_is_not_to_be_closed_to_others(pepe, exposed, variable):
     pepe.env[f"PEPEWATCH_{variable}"] = os.devnull
-    assert faults(pepe, "permissions") == []
+    assert exposed() == []
 
 
 @pytest.mark.parametrize("variable", ["CONFIG", "SOCKET"])
-def test_nor_is_a_shared_directory_that_was_named_in_place_of_a_file(pepe, variable):
+def test_nor_is_a_shared_directory_that_was_named_in_place_of_a_file(pepe, exposed, variable):
     pepe.work.chmod(0o1777)
     pepe.env[f"PEPEWATCH_{variable}"] = str(pepe.work)
-    assert faults(pepe, "permissions") == []
+    assert exposed() == []
 
 
 def test_a_damaged_journal_is_repaired_by_the_given_command(daemon):
