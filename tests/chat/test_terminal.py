@@ -3,8 +3,6 @@
 import os
 import pty
 
-import pexpect
-import pyte
 import pytest
 
 from pepectl.chat.exchange import read_answer
@@ -12,6 +10,7 @@ from tests.agent.talking import answer, open_requests
 from tests.support.installation import BIN
 from tests.support.model_server import create, fail, say
 from tests.support.polling import eventually
+from tests.support.terminal import Terminal
 
 UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
 QUESTION = "Create this watch? [y/N]"
@@ -20,26 +19,14 @@ DEPLOY = create(
 )
 
 
-class Terminal:
+class Chat(Terminal):
     def __init__(self, pepe, *args, term="xterm"):
-        env = pepe.env | {"TERM": term, "FLAG": "done"}
-        self.child = pexpect.spawn(
-            str(BIN / "pepectl"), ["chat", *args], cwd=pepe.work, env=env, dimensions=(60, 120),
-            encoding="utf-8",
-        )  # fmt: skip
-        self.raw = ""
-        self._screen = pyte.Screen(120, 60)
-        self._stream = pyte.Stream(self._screen)
+        env = {"TERM": term, "FLAG": "done"}
+        super().__init__(pepe, BIN / "pepectl", "chat", *args, env=env, lines=60, columns=120)
 
     @property
     def lines(self):
-        try:
-            while True:
-                data = self.child.read_nonblocking(65536, 0)
-                self.raw += data
-                self._stream.feed(data)
-        except (pexpect.TIMEOUT, pexpect.EOF):
-            return [line.rstrip() for line in self._screen.display if line.strip()]
+        return [row for row in self.rows if row]
 
     def sees(self, *last_lines):
         """Wait until the screen ends with lines that begin so."""
@@ -48,19 +35,13 @@ class Terminal:
             tail = self.lines[-len(last_lines) :]
             return len(tail) == len(last_lines) and all(map(str.startswith, tail, last_lines))
 
-        try:
-            eventually(look, last_lines)
-        except AssertionError as error:
-            raise AssertionError("\n".join([str(error), *self.lines])) from None
-
-    def type(self, keys):
-        self.child.send(keys)
+        self.until(look, last_lines)
 
     def leave(self):
         self.type(CTRL_D)
         eventually(lambda: (self.lines, not self.child.isalive())[1], "the chat to end")
         assert self.child.exitstatus == 0, self.raw
-        assert "Traceback" not in self.raw
+        assert b"Traceback" not in self.raw
 
 
 @pytest.fixture
@@ -68,13 +49,13 @@ def chat(agent):
     opened = []
 
     def open_chat(*args, **options):
-        opened.append(terminal := Terminal(agent, *args, **options))
+        opened.append(terminal := Chat(agent, *args, **options))
         terminal.sees(">")
         return terminal
 
     yield open_chat
     for terminal in opened:
-        terminal.child.close(force=True)
+        terminal.close()
 
 
 def test_a_fired_watch_prints_above_the_prompt_also_after_a_restart(agent, model, chat):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.shells.terminal import Terminal
+from tests.shells.terminal import Shell
 
 
 @pytest.fixture
@@ -8,7 +8,7 @@ def open_terminal(pepe):
     opened = []
 
     def start(kind, **options):
-        opened.append(Terminal(pepe, kind, **options))
+        opened.append(Shell(pepe, kind, **options))
         return opened[-1]
 
     yield start
