@@ -19,7 +19,7 @@ from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import CLIENTS
 
 _SPARE_DESCRIPTORS = 48  # For the daemon's socket, templates and the token.
-FIRST_REQUEST_SECONDS = 10
+_FIRST_REQUEST_SECONDS = 10
 _GRACE_SECONDS = 1  # A connection that has been idle for less may be about to speak.
 _RETRY_SECONDS = 0.25
 
@@ -82,7 +82,7 @@ class Listener:
                     continue
                 transport, _ = await loop.connect_accepted_socket(server, connection)
                 since = self._idle_since[transport] = time.monotonic()
-                loop.call_later(FIRST_REQUEST_SECONDS, self._drop_if_silent, transport, since)
+                loop.call_later(_FIRST_REQUEST_SECONDS, self._drop_if_silent, transport, since)
 
     def _drop_if_silent(self, transport: asyncio.Transport, since: float) -> None:
         if self._idle_since.get(transport) == since:

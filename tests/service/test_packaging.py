@@ -62,7 +62,7 @@ def test_an_installed_copy_does_the_main_job(pepe, repository, wheel, source):
     # A path in a .pth file brings its packages, but not the .pth that points at the checkout.
     (next(venv.glob("lib/*/site-packages")) / "dependencies.pth").write_text(SITE)
     origin = wheel if source == "wheel" else f"git+file://{repository}"
-    run(venv / "bin/python", "-m", "pip", "install", "--ignore-installed", *OFFLINE, origin)
+    run(venv / "bin/python", "-m", "pip", "install", "--no-compile", "-I", *OFFLINE, origin)
 
     pepectl, env = venv / "bin/pepectl", {"PATH": "/usr/bin:/bin", "PEPEWATCH_AUTOSTART": "1"}
     where = pepe.run(venv / "bin/python", "-c", "import pepewatchd; print(pepewatchd.__file__)")

@@ -89,21 +89,6 @@ def test_a_line_that_wraps_survives_a_long_message_at_the_foot_of_the_screen(
 
 
 @every_shell
-def test_a_message_shows_while_a_command_runs(daemon, open_terminal, kind):
-    terminal = open_terminal(kind)
-    terminal.type("sh -c 'echo run$0; read _' ning\r")
-    terminal.see("running")
-    tell(daemon, terminal, "meanwhile")
-    terminal.see("meanwhile")
-    settle(daemon, terminal)
-    assert daemon.client.outbox()
-    terminal.type("\r")
-    until_delivered(daemon)
-    terminal.run()
-    assert terminal.text.count("meanwhile") == 1
-
-
-@every_shell
 def test_what_a_dead_connection_swallowed_is_repeated_by_the_next_shell(
     daemon, open_terminal, kind
 ):
@@ -140,19 +125,6 @@ def test_a_shell_registers_and_confirms_while_the_daemon_is_down(pepe, open_term
     assert "once only" not in witness.text
 
 
-@every_shell
-def test_watch_ids_and_commands_complete(daemon, open_terminal, kind):
-    daemon.add_probe("nightly export", "false")
-    terminal = open_terminal(kind)
-    terminal.type("pepectl watch can\t")
-    terminal.see("watch cancel")
-    terminal.type("nig\t")
-    terminal.see("cancel nightly-export")
-    if kind != "zsh":  # Which needs compinit for this.
-        terminal.type("\x15pepectl add --deliver webh\tx")
-        terminal.see("webhook:x")
-
-
 def test_zsh_completes_when_compinit_comes_after_us(daemon, open_terminal):
     daemon.add_probe("nightly export", "false")
     init = 'eval "$(pepectl shell-init zsh)"; autoload compinit; compinit -u -D'
@@ -187,14 +159,14 @@ def test_a_prompt_starts_no_process_and_keeps_the_status(daemon, open_terminal, 
     assert faults_of_children() == before
 
 
-def test_the_users_prompt_command_sees_a_whole_pipelines_statuses(daemon, open_terminal):
+def test_the_users_prompt_command_sees_a_whole_pipelines_statuses(open_terminal):
     terminal = open_terminal("bash", before="""PROMPT_COMMAND='echo "saw ${PIPESTATUS[*]}";'""")
     terminal.type("false | (exit 7) | true\r")
     terminal.see("saw 1 7 0")
 
 
 @pytest.mark.parametrize("where", ["before", "after"])
-def test_an_exported_prompt_command_sees_the_status_in_a_child(daemon, open_terminal, where):
+def test_an_exported_prompt_command_sees_the_status_in_a_child(open_terminal, where):
     export = """export PROMPT_COMMAND=${PROMPT_COMMAND:+$PROMPT_COMMAND;}'echo "saw $?"'"""
     lines = [export, 'eval "$(pepectl shell-init bash)"']
     terminal = open_terminal("bash", init="\n".join(lines[:: 1 if where == "before" else -1]))
@@ -206,23 +178,20 @@ def test_an_exported_prompt_command_sees_the_status_in_a_child(daemon, open_term
     assert "not found" not in terminal.text
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
+def test_zsh_takes_the_code_under_any_options(daemon, open_terminal):
+    for options in (
         "setopt no_unset warn_create_global rc_quotes ignore_braces sh_glob",
         "setopt ksh_arrays; first() { :; }; precmd_functions=(first)",
         "emulate ksh",
         "emulate sh",
-    ],
-)
-def test_zsh_takes_the_code_under_any_options(daemon, open_terminal, options):
-    terminal = open_terminal("zsh", before=options)
-    assert terminal.text == f"top line\n{PROMPT}"
-    tell(daemon, terminal, "all the same")
-    terminal.see("all the same")
-    settle(daemon, terminal)
-    terminal.run()
-    until_delivered(daemon)
+    ):
+        terminal = open_terminal("zsh", before=options)
+        assert terminal.text == f"top line\n{PROMPT}", options
+        tell(daemon, terminal, options)
+        terminal.see(f"pepewatch: {options[:50]}")
+        settle(daemon, terminal)
+        terminal.run()
+        until_delivered(daemon)
 
 
 def test_every_shell_shows_plain_terminal_even_if_attach_is_quicker(daemon, open_terminal):
@@ -298,19 +267,33 @@ def test_a_dumb_terminal_gets_no_escape_sequences(daemon, open_terminal):
 
 
 @every_shell
-def test_saved_output_registers_the_shell_that_reads_it(daemon, open_terminal, kind):
-    (daemon.work / "saved").write_text(
-        daemon.ctl("shell-init", kind, start_new_session=True).stdout
-    )
+def test_saved_output_registers_its_reader_which_completes_and_confirms_after_ctrl_c(
+    daemon, open_terminal, kind
+):
+    daemon.add_probe("nightly export", "false")
+    saved = daemon.ctl("shell-init", kind, start_new_session=True).stdout
+    (daemon.work / "saved").write_text(saved)
     terminal = open_terminal(kind, init=f"source {daemon.work}/saved")
+    if kind != "zsh":  # Which needs compinit for this.
+        terminal.type("pepectl add --deliver webh\tx")
+        terminal.see("webhook:x")
+    terminal.type("\x15pepectl watch can\t")
+    terminal.see("watch cancel")
+    terminal.type("nig\t")
+    terminal.see("cancel nightly-export")
+
     tell(daemon, terminal, "found")
     terminal.see("pepewatch: found")
+    terminal.until(lambda: terminal.cursor_row.endswith("nightly-export"), "the line")
+    settle(daemon, terminal)
+    terminal.type("\x03")
+    until_delivered(daemon)
 
 
 @every_shell
-def test_a_script_that_sources_the_startup_file_is_left_alone(daemon, kind):
-    code = daemon.ctl("shell-init", kind, start_new_session=True).stdout
-    done = daemon.run(need(kind), "-c", f'{code}\necho "[$PEPEWATCH_SESSION]"')
+def test_a_script_that_sources_the_startup_file_is_left_alone(pepe, kind):
+    code = pepe.ctl("shell-init", kind, start_new_session=True).stdout
+    done = pepe.run(need(kind), "-c", f'{code}\necho "[$PEPEWATCH_SESSION]"')
     assert (done.stdout, done.stderr) == ("[]\n", "")
 
 
@@ -321,18 +304,6 @@ def test_only_a_shells_private_directory_can_be_registered(daemon):
         with pytest.raises(Refusal, match="not a shell's directory"):
             daemon.client.call("shell.register", directory=str(directory))
     assert (daemon.work / "shell.1.1.x/precious").exists()
-
-
-@every_shell
-def test_the_prompt_after_ctrl_c_confirms_too(daemon, open_terminal, kind):
-    terminal = open_terminal(kind)
-    terminal.type("never mind")
-    tell(daemon, terminal, "seen")
-    terminal.see("seen")
-    terminal.until(lambda: terminal.cursor_row.endswith("never mind"), "the line")
-    settle(daemon, terminal)
-    terminal.type("\x03")
-    until_delivered(daemon)
 
 
 @every_shell
@@ -363,8 +334,21 @@ def test_a_shell_that_replaces_itself_keeps_its_messages(daemon, open_terminal):
 
 
 @every_shell
-def test_a_message_that_races_with_a_prompt_shows_once(daemon, open_terminal, kind):
-    terminal = open_terminal(kind, lines=300)
+def test_a_message_shows_once_while_a_command_runs_or_a_prompt_races_with_it(
+    daemon, open_terminal, kind
+):
+    terminal = open_terminal(kind)
+    terminal.type("sh -c 'echo run$0; read _' ning\r")
+    terminal.see("running")
+    tell(daemon, terminal, "meanwhile")
+    terminal.see("meanwhile")
+    settle(daemon, terminal)
+    assert daemon.client.outbox()
+    terminal.type("\r")
+    until_delivered(daemon)
+    terminal.run()
+    assert terminal.text.count("meanwhile") == 1
+
     for number in range(15):
         terminal.type("\r" * 3)
         tell(daemon, terminal, f"race {number}.")

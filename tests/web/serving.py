@@ -1,7 +1,11 @@
 """The real `pepectl serve`, on a port of its own."""
 
+import sys
+from functools import partial
+
 import httpx
 
+from tests.support.installation import BIN
 from tests.support.polling import DEADLINE_SECONDS, eventually
 
 TOKEN = "s3cret+of/the=test"  # With characters that a URL must escape.
@@ -16,15 +20,26 @@ class Server:
         self.url = f"http://127.0.0.1:{port}"
         self.stdout_file = pepe.root / "serve.out"
         self.stderr_file = pepe.root / "serve.err"
-        self.stranger = httpx.Client(base_url=self.url, trust_env=False, timeout=DEADLINE_SECONDS)
-        self.api = httpx.Client(
-            base_url=self.url, trust_env=False, timeout=DEADLINE_SECONDS, headers=BEARER
+        # It speaks no TLS, and loading the authorities would take a tenth of a second each time.
+        client = partial(
+            httpx.Client, base_url=self.url, trust_env=False, verify=False, timeout=DEADLINE_SECONDS
         )
+        self.stranger, self.api = client(), client(headers=BEARER)
 
-    def start(self, *args, **options):
+    def start(self, *args, after=None, **options):
+        """`after` is Python to run in it first, such as to shorten a wait."""
+        code = f"{after}; from pepectl.main import main; main()"
+        program = (sys.executable, "-c", code) if after else (BIN / "pepectl",)
         with self.stdout_file.open("w") as stdout, self.stderr_file.open("a") as stderr:
-            self.process = self.pepe.background(
-                "serve", "--port", self.port, *args, stdout=stdout, stderr=stderr, **options
+            self.process = self.pepe.spawn(
+                *program,
+                "serve",
+                "--port",
+                self.port,
+                *args,
+                stdout=stdout,
+                stderr=stderr,
+                **options,
             )
         self.link = eventually(self._link, "serve to print its link")
         return self

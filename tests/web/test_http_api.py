@@ -60,10 +60,15 @@ def test_health_follows_the_daemon_and_tells_nothing_else(unstarted):
     eventually(lambda: health()[0] == 503)
 
 
-def test_a_frozen_daemon_counts_as_away(web, connect):
+def test_a_frozen_daemon_counts_as_away(unstarted, connect):
     def page_says(words):
         return any(words in part for part in page.frame()["html"])
 
+    unstarted.pepe.start()
+    web = unstarted.start(
+        after="from pepectl.web import watch_api; from pepectl.web.dashboard import mirror; "
+        "watch_api._HEALTH_SECONDS = mirror._HUNG_SECONDS = 1"
+    )
     web.pepe.process.send_signal(signal.SIGSTOP)
     page = connect("/watches/live", params={}, headers=BEARER)
     assert web.stranger.get("/healthz").status_code == 503

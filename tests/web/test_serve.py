@@ -111,7 +111,8 @@ def test_idle_connections_cannot_use_up_its_descriptors(unstarted, connect):
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
 
     unstarted.pepe.start()
-    web = unstarted.start(preexec_fn=limit)
+    sooner = "from pepectl.web import listener; listener._FIRST_REQUEST_SECONDS = 4"
+    web = unstarted.start(preexec_fn=limit, after=sooner)
     client = connect()
     with ExitStack() as stack:
         address = ("127.0.0.1", web.port)
@@ -124,7 +125,7 @@ def test_idle_connections_cannot_use_up_its_descriptors(unstarted, connect):
         assert web.api.get("/watches").status_code == 200
         before = usage.cpu_seconds(web.process.pid)
         assert [connection.recv(1) for connection in idle[100:]] == [b""] * 100
-        assert usage.cpu_seconds(web.process.pid) - before < 2  # Of the 10 s that it took.
+        assert usage.cpu_seconds(web.process.pid) - before < 1  # Of the 4 s that it took.
     client.sync()
 
 
