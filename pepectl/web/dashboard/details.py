@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 import click
 
@@ -25,7 +26,6 @@ class Details:
         self._mirror = mirror
         self._key = key
         self._tail = b""
-        self._offset = 0
         self._poll_at = 0.0
 
     @property
@@ -46,18 +46,14 @@ class Details:
         is_due = (self.is_printing or self.trouble) and time.monotonic() >= self._poll_at
         if not self.watch or (self.watch is before and not is_due):
             return
+        collect = partial(self._daemon.collect, key=self._key)
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
-                self.history = await self._daemon.collect("watch.history", key=self._key)
+                self.history = await collect("watch.history")
                 if self.is_printing:
-                    await self._read_output()
+                    pieces = await collect("watch.output", tail=OUTPUT_KEPT_BYTES)
+                    self._tail = b"".join(piece["data"] for piece in pieces)
             self.trouble = None
         except (Refusal, Unreachable, TimeoutError) as error:
             self.trouble = str(error) or f"The daemon did not answer within {_ANSWER_SECONDS} s."
         self._poll_at = time.monotonic() + POLL_SECONDS
-
-    async def _read_output(self) -> None:
-        async with self._daemon.stream("watch.output", key=self._key, offset=self._offset) as read:
-            async for piece in read:
-                self._tail = (self._tail + piece["data"])[-OUTPUT_KEPT_BYTES:]
-                self._offset = piece["offset"] + len(piece["data"])
