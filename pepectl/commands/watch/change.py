@@ -14,14 +14,14 @@ from pepectl.options import watch_ids
 from pepectl.transport.connecting import connect, connect_or_start
 from pepewatchd.protocol.catalog import SECTIONS
 
-_EDIT_SECTIONS = {
+_SECTIONS = {
     heading: [option for option in options if option.name != "if_absent"]
     for heading, options in SECTIONS.items()
 }
 _CHANGE_NOTHING = {option.name for option in SECTIONS["For scripts"]}
 
 
-@click.command(cls=CatalogCommand, sections=_EDIT_SECTIONS, short_help="Change an active watch.")
+@click.command(cls=CatalogCommand, sections=_SECTIONS, short_help="Change an active watch.")
 @click.argument("name", metavar="ID", shell_complete=watch_ids("pending", "paused"))
 def edit(name: str, stated: Stated, given: dict[str, Any]) -> int:
     """Change an active watch. It keeps its id, its history and whatever is not named.
@@ -53,7 +53,9 @@ def edit(name: str, stated: Stated, given: dict[str, Any]) -> int:
     return follow(client, watch, given, is_fresh=bool(stated))
 
 
-@click.command(cls=CatalogCommand, sections=SECTIONS, short_help="Add a watch like a finished one.")
+@click.command(
+    cls=CatalogCommand, sections=_SECTIONS, short_help="Add a watch like a finished one."
+)
 @click.argument("name", metavar="ID", shell_complete=watch_ids("done", "expired", "cancelled"))
 def again(name: str, stated: Stated, given: dict[str, Any]) -> int:
     """Add a watch like a finished one, in its directory and this environment.
