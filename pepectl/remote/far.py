@@ -25,11 +25,10 @@ def take_request(words: list[str]) -> list[str]:
     elif not request.colour:  # The watch would keep such variables.
         terminals = (False, False)
     if relayed:
-        receipts = _Receipts()
-        sys.stdout = _text(1, terminals[0], receipts if request.acknowledged else None)
+        sys.stdout = _text(1, terminals[0], _Receipts() if request.acknowledged else None)
         sys.stderr = _text(2, terminals[1], None)
         sys.stdin = io.TextIOWrapper(io.BytesIO(request.stdin.encode("latin-1")))
-    if request.args[:1] == ["wait"] or relayed:
+    if relayed or request.args[:1] == ["wait"]:
         threading.Thread(target=_end_with_connection, daemon=True).start()
     return request.args
 

@@ -10,10 +10,10 @@ from typing import IO
 import click
 
 from pepectl.client import Refusal, Unreachable
+from pepectl.commands.watch.condition import MAX_READ
 from pepectl.commands.watch.request import hide_command_line
 from pepectl.display import output
 from pepectl.remote.request import ON_STDIN, START, Request
-from pepewatchd.protocol.limits import TEXT_BYTES
 
 # Quoted so that sh, csh and fish agree on it. ssh's PATH often lacks pipx's directory.
 _LAUNCHER = (
@@ -23,6 +23,7 @@ _LAUNCHER = (
 )
 _NOT_FOUND, _SSH_FAILED = 127, 255
 _HOST_AND_PORT = re.compile(r"(.+@)?(?:\[(.+)\]|([^:]+))(?::(\d+))?")
+_FROM_STDIN = re.compile(r"(--[\w-]+=)?@-")
 _READ_BYTES = 64 * 1024
 _MAX_PREAMBLE_BYTES = 1024 * 1024
 
@@ -75,10 +76,10 @@ def _converse(destination: list[str], args: list[str]) -> int:
 def _relay(destination: list[str], args: list[str]) -> int:
     waits = args[0] == "attach" or "wait" in args[:2] or "--wait" in args
     waits |= args[:2] == ["watch", "output"] and bool({"-f", "--follow"} & set(args))
-    reads_stdin = args[0] == "notify" and "-" in args
+    reads_stdin = (args[0] == "notify" and "-" in args) or any(map(_FROM_STDIN.fullmatch, args))
     request = Request(
         args,
-        stdin=sys.stdin.buffer.read(TEXT_BYTES + 1).decode("latin-1") if reads_stdin else "",
+        stdin=sys.stdin.buffer.read(MAX_READ).decode("latin-1") if reads_stdin else "",
         acknowledged=waits,
         terminals=(sys.stdout.isatty(), sys.stderr.isatty()),
         columns=os.get_terminal_size().columns if sys.stdout.isatty() else 0,

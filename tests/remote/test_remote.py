@@ -110,7 +110,8 @@ def test_a_remote_watch_gets_its_text_as_typed_and_the_remote_logins_surrounding
 
 def test_exit_statuses_and_stdin_come_through(hosts):
     assert "nothing" in hosts.ctl("watch", "show", "nothing", status=4).stderr
-    hosts.ctl("watch", "frobnicate", status=2)
+    bad_header = ("--url", f"127.0.0.1:{hosts.port}", "--header", "@-", "--timeout", "0")
+    assert "--header" in hosts.ctl("wait", *bad_header, input="no colon", status=2).stderr
     hosts.far.add_probe("slow", "false")
     hosts.ctl("watch", "wait", "slow", "--timeout", "0.1", status=124)
     address = f"{paths.user_name()}@127.0.0.1:{hosts.port}"

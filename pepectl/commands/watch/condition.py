@@ -9,6 +9,8 @@ from pepewatchd.protocol.catalog import JOINS, KINDS, RULES, TRIGGERS, Kind, Opt
 from pepewatchd.protocol.catalog.commands import EVIDENCE
 from pepewatchd.protocol.limits import TEXT_BYTES
 
+MAX_READ = 64 * TEXT_BYTES + 1  # Of an @FILE: more than the daemon takes.
+
 _KINDS = {kind.subject.flag: kind for kind in TRIGGERS.values()}
 
 
@@ -135,9 +137,8 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _read(option: Option, path: str) -> str:
-    """The daemon refuses what is over the limit, so no more than that is read."""
     try:
         with click.open_file(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            return str(file.read(TEXT_BYTES * (64 if option.repeatable else 1) + 1))
+            return str(file.read(MAX_READ if option.repeatable else TEXT_BYTES + 1))
     except OSError as error:
         raise click.UsageError(f"{option.flag} @{path}: {error.strerror}.") from None
