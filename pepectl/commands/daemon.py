@@ -2,18 +2,10 @@
 
 import click
 
-from pepectl.client import Client, NotRunning, Unreachable
 from pepectl.display import output, wording
 from pepectl.options import json_option
-from pepectl.transport.connecting import connect_if_running, how_to_start, stop_daemon
+from pepectl.transport.connecting import connect, connect_if_running, how_to_start, stop_daemon
 from pepewatchd import paths
-
-
-def _running() -> Client:
-    try:
-        return Client()
-    except NotRunning as error:
-        raise Unreachable(f"{error} {how_to_start()}") from None
 
 
 @click.command()
@@ -23,7 +15,7 @@ def status(as_json: bool) -> None:
 
     Exits 3 if it does not run.
     """
-    with _running() as client:
+    with connect(start=False) as client:
         facts = client.status()
     if as_json:
         output.print_json(facts)
@@ -50,7 +42,7 @@ def status(as_json: bool) -> None:
 @click.command()
 def reload() -> None:
     """Read the configuration again."""
-    with _running() as client:
+    with connect(start=False) as client:
         client.call("daemon.reload")
     output.notice("Reloaded.")
 

@@ -21,16 +21,16 @@ _SOCKET_PATIENCE_SECONDS = 3  # For a daemon that is starting, stopping or repla
 T = TypeVar("T")
 
 
-def connect() -> Client:
-    return connect_or_start()[0]
+def connect(*, start: bool = True) -> Client:
+    return connect_or_start(start=start)[0]
 
 
-def connect_or_start() -> tuple[Client, bool]:
+def connect_or_start(*, start: bool = True) -> tuple[Client, bool]:
     """Return a client, and whether the daemon had to be started for it."""
     try:
         return Client(), False
     except NotRunning as error:
-        if not may_start():
+        if not (start and may_start()):
             raise Unreachable(f"{error} {how_to_start()}") from None
     from pepectl.transport.autostart import start_daemon
 

@@ -80,7 +80,7 @@ class Wire:
 
     def send(self, op: str, args: dict[str, Any], timeout: float) -> int:
         self._last_id += 1
-        self._write({"v": frames.VERSION, "id": self._last_id, "op": op, "args": args}, timeout)
+        self._write({"id": self._last_id, "op": op, "args": args}, timeout)
         self._open[self._last_id] = deque()
         return self._last_id
 
@@ -103,7 +103,8 @@ class Wire:
 
     def abandon(self, request_id: int) -> None:
         if self._open.pop(request_id, None) is not None and self.socket.fileno() >= 0:
-            self._write({"v": frames.VERSION, "id": request_id, "op": "cancel"}, 1, must=False)
+            with suppress(Unreachable):
+                self._write({"id": request_id, "op": "cancel"}, 1)
 
     def _explained(self, refusal: Refusal) -> Refusal:
         if refusal.code in versions.SUSPECT_CODES:
@@ -113,14 +114,13 @@ class Wire:
                 return versions.explain(refusal, status["ok"])
         return refusal
 
-    def _write(self, message: Message, timeout: float, *, must: bool = True) -> None:
-        data = frames.encode(message)
+    def _write(self, message: Message, timeout: float) -> None:
+        data = frames.encode({"v": frames.VERSION, **message})
         try:
             self.socket.settimeout(timeout)
             self.socket.sendall(data, socket.MSG_NOSIGNAL)
         except TimeoutError:
-            if must:
-                raise Unreachable("The daemon does not read its socket. Is it stopped?") from None
+            raise Unreachable("The daemon does not read its socket. Is it stopped?") from None
         except OSError:
             pass  # It hung up. What it said first, if anything, is there to be read.
 
