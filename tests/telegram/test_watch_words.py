@@ -1,6 +1,6 @@
 """The Details of a watch, for conditions that take long to bring about."""
 
-from pepewatchd.telegram.bot.watch_words import details
+from pepewatchd.telegram.bot.watch_words import details, entry
 from pepewatchd.watches.messages import timestamp
 
 NOW = 1_800_000_000
@@ -36,11 +36,17 @@ def test_each_part_is_told_with_its_trend():
     ]
 
 
-def test_a_job_has_no_interval_and_tells_how_it_failed():
-    job = WATCH | {"trigger": {"kind": "job"}, "parts": [part("job make has ended", None)]}
-    assert details(job, NOW, has_budget=True).startswith("👀 disk\nRunning. It began 5m ago.\n\n")
-    check = CHECK | {"met": True, "failed": True, "note": "exit 2 after 5m"}
-    job["parts"] = [part("job make has ended", check, happened=True)]
+def test_a_job_has_no_interval_and_is_said_to_have_ended_only_once_it_has():
+    trigger = {"kind": "job", "program": "make"}
+    ending = part("job make has ended", None, trigger=trigger)
+    job = WATCH | {"trigger": trigger, "parts": [ending], "last_check": None}
+    assert entry(job, NOW).split("\n")[1:] == [
+        "Waiting on: the end of the command make",
+        "Running. It began 5m ago.",
+    ]
+    assert "Checks every" not in details(job, NOW, has_budget=True)
+    ending["last_check"] = CHECK | {"met": True, "failed": True, "note": "exit 2 after 5m"}
+    ending["happened"] = True
     assert details(job, NOW, has_budget=True).endswith("it failed (exit 2 after 5m)")
 
 

@@ -23,7 +23,8 @@ _ENDINGS = {
 
 def entry(watch: WatchView, now: float) -> str:
     """Return its lines in the list."""
-    lines = [_title(watch), watch["condition"], _standing(watch, now)]
+    what = watch["condition"] if len(watch["parts"]) > 1 else _subject(watch["parts"][0])
+    lines = [_title(watch), f"{_waiting_on(watch)} {what}", _standing(watch, now)]
     check = watch["last_check"]
     if watch["held"]:
         lines.append(_undelivered(watch)[0])
@@ -40,8 +41,7 @@ def details(watch: WatchView, now: float, *, has_budget: bool) -> str:
     parts = watch["parts"]
     blocks = [head]
     for before, part in zip([None, *parts], parts, strict=False):
-        what = "the command " * (part["trigger"]["kind"] == "probe") + part["condition"]
-        blocks.append([f"{_lead_in(before, part)} {what}", *_findings(part, now)])
+        blocks.append([f"{_lead_in(watch, before, part)} {_subject(part)}", *_findings(part, now)])
     text = "\n\n".join(
         "\n".join(clipped(line, _FULL_CHARACTERS) for line in block) for block in blocks
     )
@@ -96,12 +96,24 @@ def _limits(watch: WatchView, now: float, *, has_budget: bool) -> list[str]:
     return lines
 
 
-def _lead_in(before: PartView | None, part: PartView) -> str:
+def _subject(part: PartView) -> str:
+    trigger = part["trigger"]
+    if trigger["kind"] == "job":
+        return f"the end of the command {trigger['program']}"
+    return f"the command {part['condition']}" if trigger["kind"] == "probe" else part["condition"]
+
+
+def _waiting_on(watch: WatchView) -> str:
+    """Return the words before a condition, which alone would read as if it were true."""
+    return "Waited on:" if watch["outcome"] else "Waiting on:"
+
+
+def _lead_in(watch: WatchView, before: PartView | None, part: PartView) -> str:
     if before and (before["group"], before["unless"]) == (part["group"], part["unless"]):
         return "And:"
     if part["unless"]:
         return "Fails if:"
-    return "Or:" if before else "Waiting on:"
+    return "Or:" if before else _waiting_on(watch)
 
 
 def _findings(part: PartView, now: float) -> list[str]:
