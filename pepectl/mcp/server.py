@@ -88,7 +88,7 @@ class WatchTools:
     async def _list_watches(self, state: Any = None, offset: Any = 0) -> CallToolResult:
         if not re.fullmatch("[0-9]{1,9}", str(offset)):
             raise Refusal("invalid", "offset is a whole number: the next_offset of the last call.")
-        watches = await self._daemon.collect("watch.list", states=[state] if state else [])
+        watches = await self._daemon.collect("watch.list", states=[str(state)] if state else [])
         return results.of_watches(watches, int(offset))
 
     async def _wait(self, name: str, timeout: Any) -> WatchView:
