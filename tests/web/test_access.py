@@ -142,7 +142,8 @@ def test_behind_a_proxy_the_public_address_is_let_in(unstarted):
     assert web.api.get("/v1/models", headers=tunnel).status_code == 200
 
 
-def test_a_broken_request_gets_a_4xx_and_leaves_no_token_in_the_log(web):
+def test_a_broken_request_gets_a_4xx_and_leaves_no_token_in_the_log(unstarted):
+    web = unstarted.start()
     chat = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}"
     requests = [
         f"GET /watches?token={TOKEN} HTTP/9x\r\n\r\n",

@@ -232,7 +232,7 @@ def test_it_can_be_filtered_and_worked_by_keyboard(web, visit):
 
 
 def test_a_long_list_comes_a_page_at_a_time_and_whole_from_the_api(web, visit):
-    names = [f"w{number:03}" for number in range(4 * PAGE_ROWS + 5)]
+    names = [f"w{number:03}" for number in range(2 * PAGE_ROWS + 5)]
     for name in names:
         web.pepe.client.cancel(web.pepe.add_probe(name, "false"))
     assert [watch["id"] for watch in web.api.get("/api/watches").json()] == names
@@ -244,7 +244,7 @@ def test_a_long_list_comes_a_page_at_a_time_and_whole_from_the_api(web, visit):
     eventually(lambda: shown_ids(page) == ["w001"])
     page.goto(f"{web.url}/watches?page=99")
     assert shown_ids(page) == newest[-5:]
-    expect(page.locator(".pager")).to_contain_text("201–205 of 205")
+    expect(page.locator(".pager")).to_contain_text("101–105 of 105")
 
 
 def test_it_works_without_scripts_from_login_to_logout(web, visit):

@@ -51,7 +51,8 @@ def test_a_terminal_gets_a_lasting_link_and_its_hangup_stops_the_server(unstarte
         terminal.terminate(force=True)
 
 
-def test_a_link_in_a_file_logs_in_once_and_holds_no_token(web):
+def test_a_link_in_a_file_logs_in_once_and_holds_no_token(unstarted):
+    web = unstarted.start()
     assert TOKEN[:6] not in web.link
     assert web.stranger.get(web.link, follow_redirects=True).status_code == 200
     assert web.stranger.get(web.link, follow_redirects=True).status_code == 200  # By its cookie.

@@ -90,6 +90,10 @@ def test_two_sockets_of_a_session_both_get_it_also_under_a_configured_name(unsta
 
 
 def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(web, connect):
+    def until_held(count):
+        """Count them, for a listing would carry every text at each look."""
+        eventually(lambda: web.pepe.client.status()["held"] == count, f"{count} held messages")
+
     stalled, dead = (connect().join(session=name) for name in ("stalled", "dead"))
     other = connect().join(session="other")
     names = [str(number) for number in range(300)]  # 19 MB: more than every buffer on the way.
@@ -99,18 +103,20 @@ def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(web, conne
     web.pepe.client.notify("mine", ["ws:other"])
     assert other.expect("watch")["text"] == "mine"
     other.sync()
-    eventually(lambda: held(web) == names)
+    until_held(len(names))
     assert web.api.get("/api/watches").json() == []
 
     assert [stalled.expect("watch")["text"].split()[0] for _ in names] == names
+    web.pepe.client.notify("last", ["ws:stalled"])  # Confirmations come in order.
+    assert stalled.expect("watch")["text"] == "last"
     stalled.sync()
-    eventually(lambda: all(len(each["held"]) == 1 for each in web.pepe.client.outbox()))
+    until_held(len(names))
     web.stop()  # Not held up by `dead`, which never read.
     web.start()
     reborn = connect().join(session="dead")
     assert [reborn.expect("watch")["text"].split()[0] for _ in names] == names
     reborn.sync()
-    eventually(lambda: not held(web))
+    until_held(0)  # So `stalled` has confirmed them too.
     assert dead.pings == []
 
 
