@@ -81,7 +81,12 @@ def stage_log(pepe, name):
 
 def stage_pid(pepe, name):
     process = pepe.spawn("sleep", "600", stdout=None, stderr=None)
-    return {"pid": process.pid}, {}, process.kill
+
+    def end():
+        process.kill()
+        process.wait()  # As a shell does. The message has the status, which comes only then.
+
+    return {"pid": process.pid}, {}, end
 
 
 def create(path):
