@@ -5,11 +5,10 @@ import logging
 import os
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache, partial
 
-from pepewatchd import __version__, logs, paths, systemd
+from pepewatchd import __version__, logs, paths, systemd, threads
 from pepewatchd.api.listeners import Listeners
 from pepewatchd.api.server import Server
 from pepewatchd.channels.targets import check_configured_targets
@@ -113,11 +112,7 @@ class Daemon:
 
     def _recover(self, disk: RealDisk, config: Config) -> Wiring:
         journal = Journal(disk)
-        state = journal.recover()
-        # A thread of its own: slow name lookups can fill the default pool.
-        writer = ThreadPoolExecutor(1, "journal")
-        writer.submit(int)  # Starts the thread now. Later there may be no room for one.
-        ledger = Ledger(journal, state, partial(asyncio.get_running_loop().run_in_executor, writer))
+        ledger = Ledger(journal, journal.recover(), threads.Worker().run)
         directory = os.stat(self.state_directory)
         runner = Runner(f"{directory.st_dev:x}.{directory.st_ino:x}")
         if abandoned := runner.kill_abandoned():

@@ -15,22 +15,21 @@ from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
-_Call = asyncio.Future[tuple[Any, BaseException | None]]
-_Job = Callable[[], Callable[[], object]]  # Returns what reports its outcome.
+_Queue = SimpleQueue["_Call[Any]"]  # Of one thread.
 
 _MAX_SPARES = 2  # Waking a thread is quicker than starting one, and an event is waiting.
 # The loop waits this long for a busy thread after each system call, and a request makes many.
 _SWITCH_SECONDS = 0.001
 
-_spares: list[SimpleQueue[_Job]] = []
+_spares: list[_Queue] = []
 _queues: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 _loaded: set[str] = set()
-_calls: dict[Hashable, _Call] = {}
+_calls: dict[Hashable, "_Call[Any]"] = {}
 _lookup_seconds: ContextVar[list[float] | None] = ContextVar("lookup_seconds", default=None)
 
 
@@ -40,69 +39,95 @@ async def in_turn(subject: Hashable, work: Callable[[], T]) -> T:
     # The lock keeps the order, so that a caller with much to do cannot starve the others.
     async with _queues.setdefault(key, asyncio.Lock()):
         while earlier := _calls.get(key):
-            await asyncio.wait([earlier])
-        result: T = await _result(_start(key, work))
-        return result
+            await earlier.done.wait()
+        return await _start(key, work).result()
 
 
 async def shared(subject: Hashable, work: Callable[[], T]) -> T:
     """Run `work`, or take the result of the subject's call that is under way."""
     key = (asyncio.get_running_loop(), subject)
-    result: T = await _result(_calls.get(key) or _start(key, work))
-    return result
+    call: _Call[T] = _calls.get(key) or _start(key, work)
+    return await call.result()
 
 
 def afterwards(subject: Hashable, work: Callable[[], object]) -> None:
     """Run `work` once the subject's earlier call is over, with nobody waiting for it."""
     key = (asyncio.get_running_loop(), subject)
     if earlier := _calls.get(key):
-        earlier.add_done_callback(lambda _: afterwards(subject, work))
+        earlier.then.append(partial(afterwards, subject, work))
     else:
         _start(key, work)
 
 
-def _start(key: Hashable, work: Callable[[], object]) -> _Call:
-    loop = asyncio.get_running_loop()
-    call: _Call = loop.create_future()
+class Worker:
+    """A thread for work that must go on when no more threads can be started."""
 
-    def finish(result: object, error: BaseException | None) -> None:
-        del _calls[key]
-        call.set_result((result, error))
+    def __init__(self) -> None:
+        self._queue = _new_thread(is_spare=False)
 
-    def job() -> Callable[[], object]:
+    async def run(self, work: Callable[[], T]) -> T:
+        self._queue.put(call := _Call(work))
+        return await call.result()
+
+
+class _Call(Generic[T]):
+    _value: T
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self.done = asyncio.Event()  # A waiter that is cancelled leaves no trace in it.
+        self.then: list[Callable[[], object]] = []
+        self._work = work
+        self._error: BaseException | None = None
+        self._loop = asyncio.get_running_loop()
+
+    async def result(self) -> T:
+        await self.done.wait()
+        if self._error:
+            raise self._error
+        return self._value
+
+    def run(self) -> None:
         try:
-            return partial(loop.call_soon_threadsafe, finish, work(), None)
+            self._value = self._work()
         except BaseException as error:
-            return partial(loop.call_soon_threadsafe, finish, None, error)
+            self._error = error
 
+    def report(self) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._finish)
+
+    def _finish(self) -> None:
+        self.done.set()
+        for each in self.then:
+            each()
+
+
+def _start(key: Hashable, work: Callable[[], T]) -> _Call[T]:
     try:
-        jobs = _spares.pop()
+        queue = _spares.pop()
     except IndexError:
-        jobs = SimpleQueue()
-        threading.Thread(target=_serve, args=(jobs,), daemon=True).start()
-    jobs.put(job)
-    _calls[key] = call
+        queue = _new_thread(is_spare=True)
+    call = _calls[key] = _Call(work)
+    call.then.append(partial(_calls.pop, key))
+    queue.put(call)
     return call
 
 
-def _serve(jobs: "SimpleQueue[_Job]") -> None:
+def _new_thread(*, is_spare: bool) -> _Queue:
+    queue: _Queue = SimpleQueue()
+    threading.Thread(target=_serve, args=(queue, is_spare), daemon=True).start()
+    return queue
+
+
+def _serve(queue: _Queue, is_spare: bool) -> None:
     stays = True
     while stays:
-        report = jobs.get()()
-        if stays := len(_spares) < _MAX_SPARES:
-            _spares.append(jobs)
-        with suppress(RuntimeError):  # The loop has closed.
-            report()
-        del report
-
-
-async def _result(call: _Call) -> Any:
-    # Unlike a plain await, this leaves the call alone when cancelled, and keeps no trace.
-    await asyncio.wait([call])
-    result, error = call.result()
-    if error:
-        raise error
-    return result
+        call = queue.get()
+        call.run()
+        if is_spare and (stays := len(_spares) < _MAX_SPARES):
+            _spares.append(queue)
+        call.report()
+        del call
 
 
 async def preload(library: str) -> None:

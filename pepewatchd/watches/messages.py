@@ -19,7 +19,7 @@ _PLACEHOLDER = re.compile(r"\{(id|description|output|exit_code|host|elapsed|fire
 
 def timestamp(seconds: float) -> str:
     """Return RFC 3339, in UTC."""
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(seconds, UTC).isoformat()[:19] + "Z"
 
 
 def clip(text: str) -> str:

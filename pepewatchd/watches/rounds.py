@@ -72,6 +72,8 @@ class Round:
         """Return the parts that end the watch, or none. A failed ending wins a tie."""
         if failures := [index for index, seen in self._seen.items() if seen.failed]:
             return failures
+        if len(self.parts) == 1:  # Nothing has to hold together with it.
+            return list(self._holding())
         certain = self._holding() - self._stale()
         if failing := self._condition.failed_by(certain):
             return failing
@@ -84,10 +86,10 @@ class Round:
     def verdict(self, now: float) -> Verdict:
         deciding = self.deciding()
         if len(self.parts) == 1:
-            seen, check = self._seen[0], self.parts[0].last_check or Check(now)
+            seen, check, unconfirmed = self._seen[0], self.parts[0].last_check or Check(now), False
         else:
             seen, check = self._ending(deciding, now) if deciding else self._waiting(now)
-        unconfirmed = not deciding and bool(self._in_doubt())
+            unconfirmed = not deciding and bool(self._in_doubt())
         return Verdict(
             tuple(self.parts), check, seen, bool(deciding), self._urgent, unconfirmed,
             self._calls_spared, self._tokens,

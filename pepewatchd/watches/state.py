@@ -146,10 +146,10 @@ class State:
         self.watches[watch.key] = _noting(watch, entry)
 
     def _note_check(self, watch: Watch, progress: Progress) -> None:
-        check, since = progress.last_check, progress.result_since
-        self.watches[watch.key] = checked = replace(watch, progress=progress)
+        check, since, entries = progress.last_check, progress.result_since, watch.history
         if check and since and since != watch.progress.result_since:
-            self._put(checked, history.of_check(check, since))
+            entries = history.extended(entries, history.of_check(check, since))
+        self.watches[watch.key] = replace(watch, progress=progress, history=entries)
 
     def _edit(self, watch: Watch, event: events.Edited) -> None:
         edited = replace(event.watch, state=watch.state, run=watch.run + 1, history=watch.history)
@@ -162,12 +162,13 @@ class State:
     def _fire(self, watch: Watch, event: events.Fired) -> None:
         at, text = event.notification.fired_at, event.notification.text
         action = Action("skipped" if event.failed else "due") if watch.spec.then else None
-        done = replace(
-            watch, state="done", ended_at=at, failed=event.failed, text=text, action=action
-        )
         is_silent = not event.notification.deliveries  # A success, with --only-failure.
-        done = replace(done, dropped=done.dropped or is_silent)
-        self._finish(_noting(done, Entry(at, "fired", event.notification.outcome)))
+        entries = history.extended(watch.history, Entry(at, "fired", event.notification.outcome))
+        done = replace(
+            watch, state="done", ended_at=at, failed=event.failed, text=text, action=action,
+            dropped=watch.dropped or is_silent, history=entries,
+        )  # fmt: skip
+        self._finish(done)
         if not is_silent:
             self._queue(event.notification)
 

@@ -57,7 +57,8 @@ class Away:
             self._since.pop(notification_id, None)
         elif notification_id not in self._since:
             self._since[notification_id] = self._clock.uptime()
-            if self._alarm_at is None:  # Else it rings for an older one first.
+            # An alarm that is set rings for an older one first.
+            if self._alarm_at is None and self._config.current.defaults.away:
                 self._plan()
 
     def prospect(self, notification: Notification) -> tuple[tuple[str, ...], float]:

@@ -17,6 +17,8 @@ from pepewatchd.watches.model import Notification
 
 STOP_GRACE_SECONDS = 3  # For a send's answer, without which it would be repeated.
 
+_LOG_DELAY_SECONDS = 0.003  # A message goes to its reader first.
+
 
 class Outbox:
     def __init__(
@@ -28,6 +30,7 @@ class Outbox:
         self._lanes: dict[str, Lane] = {}
         self._known: dict[str, Notification] = {}  # Each as it was last seen.
         self._listeners: list[Callable[[Notification], None]] = []
+        self._unlogged: list[tuple[Notification, bool]] = []
         tasks = Tasks()
         self.away = Away(ledger, config, clock, channels, tasks)
         self._shared = Shared(ledger, config, clock, channels, host, tasks, self.away, self._tell)
@@ -47,6 +50,7 @@ class Outbox:
         self._ledger.unsubscribe(self._follow)
         self._shared.closing = True
         self.away.close()
+        self._log()
         if sending := [task for lane in self._lanes.values() if (task := lane.awaiting_answer())]:
             await asyncio.wait(sending, timeout=STOP_GRACE_SECONDS)
         await self._shared.tasks.close()
@@ -98,7 +102,7 @@ class Outbox:
             self._known[notification_id] = notification
             # Also after a restart, for the daemon may have died before it could log the fire.
             if now and not before and "log" not in now and notification.watch_id:
-                log_notification(notification, self._clock.now(), from_last_run=from_last_run)
+                self._log_soon(notification, from_last_run)
         for target in before:
             if target not in now:
                 self._lanes[target].remove(notification_id)
@@ -112,6 +116,16 @@ class Outbox:
         if not from_last_run and (concerned := notification or known):
             self.away.follow(notification_id)
             self._tell(concerned)
+
+    def _log_soon(self, notification: Notification, from_last_run: bool) -> None:
+        if not self._unlogged:
+            asyncio.get_running_loop().call_later(_LOG_DELAY_SECONDS, self._log)
+        self._unlogged.append((notification, from_last_run))
+
+    def _log(self) -> None:
+        unlogged, self._unlogged = self._unlogged, []
+        for notification, from_last_run in unlogged:
+            log_notification(notification, self._clock.now(), from_last_run=from_last_run)
 
     def _tell(self, notification: Notification) -> None:
         for listener in self._listeners:

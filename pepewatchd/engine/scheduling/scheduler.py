@@ -228,7 +228,8 @@ class Scheduler:
         now = self._clock.uptime()
         earliest = max(run.throttled_until, now - _WAKE_BURST_SECONDS)
         run.throttled_until = earliest + _WAKE_GAP_SECONDS
-        await asyncio.sleep(max(run.throttled_until - now, 0))
+        if run.throttled_until > now:
+            await asyncio.sleep(run.throttled_until - now)
 
     async def _check_in_a_slot(self, run: _Run) -> None:
         give_back = await self._slots.take(was_slow=run.was_slow)
