@@ -134,7 +134,9 @@ def test_order_holds_per_target_through_a_month_of_outage_and_a_restart():
             await world.parts.control.notify(text, ("phone", "pager"))
         await asyncio.sleep(30)
         assert received(world, "pager") == texts
-        await asyncio.sleep(31 * 86400)
+        for _ in range(31):
+            world.clock.suspend(23 * 3600)
+            await asyncio.sleep(3600)
 
     assert world.live(outage)
     world.down.clear()

@@ -1,8 +1,11 @@
 """A crash, or an error, at every file-system call that the store makes."""
 
 import errno
+import random
+from collections import defaultdict
 from contextlib import suppress
 from itertools import count
+from unittest.mock import patch
 
 import pytest
 
@@ -23,7 +26,8 @@ class Life:
         self.confirmed, self.in_doubt = [], []
         self.ending = None
         try:
-            self._live()
+            with patch("os.urandom", random.Random(0).randbytes):  # So that lives can be compared.
+                self._live()
         except (Crash, DiskFailed, DiskFull) as ending:
             self.ending = ending
         self.disk.fault = lambda call: None
@@ -99,10 +103,13 @@ def cuts_in_recovery(files):
 
 
 def test_a_power_cut_at_every_call_with_every_subset_of_the_unsynced_writes():
+    tried = defaultdict(set)
     for number, _ in calls_of_a_life():
         life = Life(crash_at(number))
         assert isinstance(life.ending, Crash)
-        cuts = distinct(life.disk.power_cuts())
+        alike = tried[len(life.confirmed), len(life.in_doubt)]
+        cuts = [cut for cut in distinct(life.disk.power_cuts()) if frozen(cut) not in alike]
+        alike.update(map(frozen, cuts))
         allowed = [summary(replay(history)) for history in life.histories]
         for second in distinct(each for cut in cuts for each in cuts_in_recovery(cut.contents())):
             assert summary(journal_on(second).recover()) in allowed

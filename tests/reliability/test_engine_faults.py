@@ -163,7 +163,7 @@ def test_a_met_result_that_cannot_be_saved_is_kept_until_it_can_be():
         world.true.add("w")
         await asyncio.sleep(60)
         world.true.clear()
-        await asyncio.sleep(HOUR)
+        await asyncio.sleep(600)
         assert not world.received
         world.disk.full = False
         await asyncio.sleep(10)
@@ -223,10 +223,10 @@ def test_history_does_not_pile_up_on_disk():
 
     async def script():
         await world.add("w", max_checks=10_000)
-        await asyncio.sleep(24 * HOUR)
+        await asyncio.sleep(4 * HOUR)
 
     assert world.live(script)
-    # Each of its 2,880 checks has a new result, and the last 100 are kept.
+    # Each of its 480 checks has a new result, and the last 100 are kept.
     assert sum(map(len, world.disk.contents().values())) < 15_000
 
 

@@ -17,7 +17,7 @@ from tests.reliability import LONG
 from tests.support.polling import eventually
 from tests.support.programs import missing, need
 
-KILLS = 100 if LONG else 12
+KILLS = 100 if LONG else 6
 
 
 class Load:
@@ -118,16 +118,16 @@ def fill(disk):
 def test_tell_me_when_the_disk_is_full(pepe, small_disk):
     pepe.start()
     long = "The disk is full. " * 500  # More than is left of the journal's last block.
-    pepe.add("full", "--probe", "test -e flag", "--message", long, "--deliver", "terminal")
-    pepe.add("other", "--probe", "false")
+    pepe.add_probe("full", "test -e flag", message=long, deliver=["terminal"])
+    pepe.add_probe("other", "false")
     pepe.checked("full")
     fill(small_disk)
 
     refused = pepe.ctl("watch", "add", "new", "--probe", "true", "--message", long, status=1)
     assert "No space left on device" in refused.stderr
     (pepe.work / "flag").touch()
-    pepe.ctl("watch", "check", "full")
-    pepe.ctl("watch", "cancel", "other")
+    pepe.client.check("full")
+    pepe.client.cancel("other")
     pepe.crash_and_restart()
     assert pepe.json("attach", "--count", "1")["text"] == long
 

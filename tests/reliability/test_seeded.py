@@ -14,7 +14,7 @@ from tests.reliability import LONG
 from tests.reliability.simulated_disk import Crash, SimulatedDisk
 from tests.reliability.trial import CRASHES, SHAPES, Trial
 
-SEEDS_PER_BATCH = 420 if LONG else 15
+SEEDS_PER_BATCH = 420 if LONG else 16
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def no_internal_errors(monkeypatch):
     assert failures == []
 
 
-@pytest.mark.parametrize("batch", range(10 if LONG else 2))
+@pytest.mark.parametrize("batch", range(10 if LONG else 1))
 def test_nothing_confirmed_is_lost_and_nothing_fires_twice(batch):
     crashes, fires = 0, Counter()
     for seed in range(batch * SEEDS_PER_BATCH, (batch + 1) * SEEDS_PER_BATCH):

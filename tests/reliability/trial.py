@@ -19,7 +19,7 @@ from tests.reliability.simulation import TARGETS, World
 CRASHES = 25
 SHAPES = ("plain", "changed", "plain", "and", "or", "unless", "after", "until", "stale", "job")
 _RELEASED_SHAPES = SHAPES[:2]
-_STEPS = ["add"] * 3 + ["command"] * 4 + ["flip"] * 3 + ["edit", "outage", "clock", "disk"]
+_STEPS = ["add"] * 3 + ["command"] * 4 + ["flip"] * 3 + ["edit", "edit", "outage", "clock", "disk"]
 _STATE_AFTER = {"pause": "paused", "resume": "pending", "cancel": "cancelled"}
 
 
@@ -171,16 +171,17 @@ class Trial:
             options["parts"] = [first, second | {"unless": shape == "unless"}]
             options["join"] = "or" if shape == "or" else "and"
         elif shape != "plain":
-            values = {"after": expected.follows, "until": "+20s", "stale": 8, "changed": True}
+            until = self.rng.choice(["+20s", "+2h", "+99h"])
+            values = {"after": expected.follows, "until": until, "stale": 8, "changed": True}
             options[shape] = values[shape]
         return await self.world.add(name, interval=5, **options)
 
     async def _edit(self, watch):
-        """Change its message, and perhaps a plain one's probe."""
+        """Change its message, and a plain one's probe, which then must no longer count."""
         expected, probe = self.model[watch.id], watch.id
         options = {"message": f"{{output}} {len(self.world.trace)}"}
         if expected.shape == "plain":
-            probe += self.rng.choice(["", "b"])
+            probe += "b" * (_probe(watch) == probe)
             options["trigger"] = {"kind": "probe", "command": probe}
         expected.specs.add(spec := (probe, options["message"]))
         try:
@@ -190,6 +191,7 @@ class Trial:
             expected.specs.discard(spec)
         else:
             expected.specs = {spec}
+            self.world.true |= {_probe(watch)} - {probe}
         expected.busy = False
 
     def _request(self, requests, name, wanted, request):
@@ -286,7 +288,8 @@ class Trial:
                     self._flip(probe)
             await asyncio.sleep(120)
             self._compare()
-        world.clock.step(max(e.latest_time for e in self.model.values()) + 60 - world.clock.now())
+        latest_time = max(each.latest_time for each in self.model.values())
+        world.clock.step(latest_time + 100 * 3600 - world.clock.now())  # Past every deadline.
         await asyncio.sleep(60)
         for held in world.parts.ledger.durable.outbox.values():
             is_unseen = held.delivery("desk") and len(held.deliveries) == 1
