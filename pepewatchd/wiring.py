@@ -107,8 +107,8 @@ class Wiring:
         self.ledger.subscribe(self._follow_fires)
         state = self.ledger.durable
         for notification in list(state.outbox.values()):
-            if notification.composing:
-                self.composer.give_up(notification)
+            if notification.composing:  # The last daemon died during the model's call.
+                self.outbox.send_fallback(notification.id, model_calls=1)
         if state.requests:  # They must expire, whether or not anyone asks.
             self.approvals.expire_overdue()
         self.config.subscribe(self._start_bot)
@@ -285,8 +285,7 @@ class Wiring:
             elif isinstance(event, events.Fired) and event.notification.composing:
                 try:
                     self.composer.compose(event, *self.recorder.unsaved(event.key))
-                except (OSError, ImportError, MemoryError) as error:
-                    # Loading it needs descriptors.
+                except Exception as error:  # Loading it needs descriptors, for one.
                     log.warning("Cannot compose (%s), so the fallback message is sent.", error)
                     self.outbox.send_fallback(event.notification.id)
 
