@@ -23,6 +23,11 @@ class Ending:
     start_error: str | None = None
     errno: int | None = None  # Of a failed start.
 
+    @property
+    def exit_code(self) -> int | None:
+        """Return the status, if the command came to its own end."""
+        return None if self.status is None or self.status < 0 else self.status
+
 
 class Child:
     def __init__(
@@ -86,7 +91,7 @@ class Child:
             self._note(enough.result())
 
     def _note(self, enough: bool) -> None:
-        if enough and not self._satisfied:
+        if enough and not self._satisfied and self._timeout is not None:
             self._satisfied = True
             self._end_at(self._loop.time() + _GRACE_SECONDS, Ending())
 

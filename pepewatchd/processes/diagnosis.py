@@ -10,6 +10,7 @@ from functools import lru_cache
 from pepewatchd.processes.child import Ending
 from pepewatchd.processes.script import NO_DIRECTORY, QUOTED, Place
 from pepewatchd.protocol.durations import format_duration
+from pepewatchd.protocol.process import signal_name
 
 USE_BASH = "This needs bash: add --shell bash."
 _BASH_ONLY = ("[[:", "source:", "declare:", "shopt:", "let:", "mapfile:", "function:")
@@ -24,6 +25,8 @@ _WRAPPERS = frozenset(("command", "doas", "env", "nice", "ssh", "sudo", "timeout
 _JOINS = re.compile(r"[;|(`]|(?<![<>])&")
 _FILE_ERRORS = tuple(map(os.strerror, (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR)))
 _PREFIX = re.compile(r"!|\w+=.*")
+# It exits 1, as a no does. At the prompt it may have worked, with a password that it remembered.
+_SUDO_REFUSAL = re.compile(r"sudo: (?:a password is required|.*: command not found)")
 
 
 def diagnose(ending: Ending, output: str, place: Place, timeout: float = 0) -> str | None:
@@ -38,16 +41,20 @@ def diagnose(ending: Ending, output: str, place: Place, timeout: float = 0) -> s
         needs_bash = complaint[1].endswith("operator") or complaint[1].startswith(_BASH_ONLY)
         return f"{complaint[1][:200]}. {USE_BASH}" if needs_bash else complaint[1][:200]
     if status < 0 or status in _SHELL_SIGNAL_STATUS:
-        return f"killed by {_signal_name(-status if status < 0 else status - 128)}"
+        return f"killed by {signal_name(-status if status < 0 else status - 128)}"
     if status == 126 and output.endswith(NO_DIRECTORY):
         return f"cannot enter the directory {place.cwd}: it is gone, or not permitted"
+    last_line = last_line_of(output).rpartition("eval: ")[2]
     meaning = {126: "cannot execute", 127: "command not found", 255: "exit 255"}.get(status)
     if meaning is None:
-        return None
-    last_line = output.rpartition("\n")[2].rpartition("eval: ")[2][-200:]
+        return last_line if _SUDO_REFUSAL.fullmatch(last_line) else None
     if not last_line:
         return meaning
     return last_line if status == 127 and "not found" in last_line else f"{meaning}: {last_line}"
+
+
+def last_line_of(output: str) -> str:
+    return output.rpartition("\n")[2][-200:]
 
 
 @lru_cache(maxsize=256)
@@ -95,13 +102,9 @@ def without_complaints(output: str, place: Place) -> str:
 
 def _complaint(shell: str) -> re.Pattern[str]:
     """Match a line from this very shell, as dash, bash and zsh word it, and not a program's."""
-    source = rf"(?:{re.escape(shell)}: (?:line )?\d+: |\(eval\):\d+: )(?:eval: )?"
-    trouble = r"command not found: .*|.{1,300}: (?:command not found|not found|unexpected operator)"
+    source = rf"(?:{re.escape(shell)}: (?:line )?\d+: |\(eval\):(?:\[:|test:)?\d+: )(?:eval: )?"
+    trouble = (
+        r"command not found: .*|.{1,300}: (?:command not found|not found|unexpected operator)"
+        r"|.{0,300}(?:Illegal number:|(?:expression|integer|operator) expected).*"
+    )
     return re.compile(rf"(?m){source}({trouble})$\n?")
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"

@@ -94,4 +94,10 @@ def _rules(given: dict[str, Any], kind: Kind) -> Rules:
             raise Refusal(
                 "invalid", why_not.format(trigger=kind.subject.flag, flag=RULES[name].flag)
             )
+    if rules.stale and rules.contains and not kind.is_event:  # In a log the two do go together.
+        raise Refusal(
+            "invalid",
+            "--stale compares the output here, so it cannot go with --contains. "
+            "To compare a part, use --matches or --field.",
+        )
     return rules

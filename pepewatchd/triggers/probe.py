@@ -6,16 +6,16 @@ from functools import partial
 from pepewatchd.processes.child import Ending, Reader
 from pepewatchd.processes.diagnosis import (
     diagnose,
+    last_line_of,
     plain_answerer,
     without_complaints,
     without_echoes,
 )
 from pepewatchd.processes.runner import Runner
-from pepewatchd.processes.script import NO_DIRECTORY
 from pepewatchd.triggers.base import Preparation, Setup, Trigger
 from pepewatchd.triggers.matching.output import Output, as_text, compares
-from pepewatchd.triggers.matching.values import output_for, refuse_unused
-from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
+from pepewatchd.triggers.matching.values import output_for, stream_rules
+from pepewatchd.watches.condition import Cursor, Observation
 
 _SSH_NOTICE = (
     "An unreachable host makes ssh exit 255, which is an error and not 'false'. For 'back after "
@@ -30,45 +30,41 @@ class ProbeTrigger(Trigger):
         super().__init__(setup)
         self._runner = runner
 
-    @classmethod
-    def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
-        refuse_unused(rules)
-        return settings
-
     async def prepare(self) -> Preparation:
         rules, words = self.rules, self.settings["command"].split()
         warns = rules.after_false and not rules.negate and "ssh" in words and "||" not in words
         return Preparation({"worked": False} if compares(rules) else None, (_SSH_NOTICE,) * warns)
 
     async def check(self, cursor: Cursor | None) -> Observation:
-        place, kept = self.place, self.kept_bytes
-        output = output_for(self.rules, kept)
+        rules, output = self.rules, output_for(self.rules, self.kept_bytes)
+        wants_absence = rules.negate and output.searches
         # A watch stored without a cursor has a baseline of both streams as they came.
-        errors = Output(self._failures, kept) if output.reads_whole or cursor else None
+        errors = self._for_stderr(output) if output.reads_whole or cursor or wants_absence else None
         ending, trouble = await self._run(output, errors)
-        exit_code = ending.status if ending.status is not None and ending.status >= 0 else None
-        has_stdout = output.size > 0
+        exit_code = ending.exit_code
+        await output.finish_patiently(complete=exit_code is not None)
+        said, has_stdout = output.text, output.size > 0
         if errors:
             await errors.finish_patiently(complete=exit_code is not None)
-            if errors.size and not output.reads_whole:
-                await output.feed_patiently(errors.text.encode())
-        await output.finish_patiently(complete=exit_code is not None)
-        text = output.text
-        said = errors.text if errors and errors.size else text
-        error = diagnose(ending, text if text.endswith(NO_DIRECTORY) else said, place, self.timeout)
+            said = "\n".join(filter(None, (said, errors.text)))
+        error, last_line = diagnose(ending, said, self.place, self.timeout), last_line_of(said)
         worked = bool(cursor and cursor["worked"])
-        is_outage = (worked or self.rules.stale) and (exit_code != 1 or bool(said))
-        if trouble or (exit_code and not has_stdout and (output.reads_whole or is_outage)):
-            last_line = said.rpartition("\n")[2][-200:]
+        is_outage = (worked or rules.stale) and (exit_code != 1 or said)
+        needs_stdout = output.reads_whole or is_outage or (wants_absence and said)
+        if trouble or (exit_code and needs_stdout and not has_stdout):
             error = error or f"exit {exit_code}: {last_line or 'no output'}"
         if output.reads_whole:
             failed = output.failed or bool(errors and (await self._own(errors, exit_code)).failed)
-            holds, text = output.found, text or said
-            error = error or output.error
+            holds, text, error = output.found, output.text or said, error or output.error
         else:
-            own = await self._own(output, exit_code)
+            if errors:
+                output.append(errors)
+            own, text = await self._own(output, exit_code), output.text
             holds, failed = own.found if output.searches else exit_code == 0, own.failed
-            error = None if own.found and not trouble else error
+            if own.found and not trouble:
+                error = None
+            elif exit_code is None and not failed:  # It was ended for a match in a complaint.
+                error = error or f"stopped at a complaint: {last_line}"
         has_begun = cursor is not None and not worked and exit_code == 0
         return Observation(
             holds=holds,
@@ -84,12 +80,9 @@ class ProbeTrigger(Trigger):
             cursor_urgent=has_begun,
         )
 
-    @property
-    def _failures(self) -> Rules:
-        """Return the rules for standard error alone. With --field, none reads it."""
-        rules = self.rules
-        patterns = () if rules.field else rules.fail_matches
-        return Rules(fail_matches=patterns, ignore_case=rules.ignore_case)
+    def _for_stderr(self, output: Output) -> Output:
+        rules = stream_rules(self.rules) if output.reads_whole else self.rules
+        return Output(rules, self.kept_bytes)
 
     async def _run(self, output: Output, errors: Output | None) -> tuple[Ending, bool]:
         """Return how it ended, and whether it is grep or the like and had trouble."""

@@ -225,20 +225,18 @@ def test_a_broken_probe_is_no_answer(daemon, probe, error, rule):
 
 
 @pytest.mark.parametrize("shell", ["dash", "bash", "zsh"])
-@pytest.mark.parametrize(
-    ("probe", "rule"),
-    [
-        ("! pgrepp -f nightly", {}),
-        ("dockerr ps | grep -q job", {"negate": True}),
-        ("pg_isreadyy", {"contains": "ready"}),
-        ("pg_isreadyy", {"fail_matches": "not"}),
-    ],
-)
-def test_a_missing_command_is_no_answer_whatever_follows(daemon, shell, probe, rule):
-    check = daemon.client.dry_run(
-        "w", {"kind": "probe", "command": probe}, shell=need(shell), **rule
-    )
-    assert "not found" in check["error"] and not check["met"]
+def test_what_the_shell_complains_of_is_no_answer_whatever_follows(daemon, shell):
+    for probe, rule, error in [
+        ("! pgrepp -f nightly", {}, "not found"),
+        ("dockerr ps | grep -q job", {"negate": True}, "not found"),
+        ("pg_isreadyy", {"contains": "ready"}, "not found"),
+        ("pg_isreadyy", {"fail_matches": "not"}, "not found"),
+        ("[ n/a -gt 5 ]", {"negate": True}, "n/a"),
+        ("! test n/a -gt 5", {}, "n/a"),
+    ]:
+        trigger = {"kind": "probe", "command": probe}
+        check = daemon.client.dry_run("w", trigger, shell=need(shell), **rule)
+        assert error in check["error"] and not check["met"], probe
 
 
 def test_what_dash_would_misread_does_not_fire(daemon):

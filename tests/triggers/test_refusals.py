@@ -23,6 +23,8 @@ REQUESTS = [
     (FILE | {"path": "x" * 256}, {}, "No file can have this path"),
     (LOG, {}, "which line to wait for"),
     (LOG, {"contains": "a\nb"}, "one line at a time"),
+    ({"kind": "journald", "match": "a"}, {"matches": "a\r"}, "one line at a time"),
+    (URL, {"contains": "x", "stale": 60}, "cannot go with --contains"),
     (LOG, {"contains": "x", "negate": True}, "met at once"),
     (LOG, {"contains": "x", "times": 2}, "grep -c"),
     (LOG, {"contains": "x", "after_false": True}, "only new lines count"),

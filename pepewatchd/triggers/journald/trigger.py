@@ -13,7 +13,7 @@ from pepewatchd.protocol.text import well_formed
 from pepewatchd.triggers.base import Preparation, Setup
 from pepewatchd.triggers.journald import journalctl
 from pepewatchd.triggers.journald.journalctl import Entry, NotPermitted, Position
-from pepewatchd.triggers.matching.lines import Block, LineRule
+from pepewatchd.triggers.matching.lines import Block, LineRule, check_line_rules
 from pepewatchd.triggers.matching.output import as_text, without_colour
 from pepewatchd.triggers.unit.names import read_name
 from pepewatchd.triggers.woken import WokenTrigger
@@ -72,11 +72,7 @@ class JournaldTrigger(WokenTrigger):
 
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
-        if any("\n" in text for text in (*rules.contains, *rules.matches, *rules.fail_matches)):
-            raise Refusal(
-                "invalid",
-                "--journald looks at one line at a time, so a newline never matches. Take it out.",
-            )
+        check_line_rules(rules, "--journald")
         match = settings["match"]
         field, is_field, value = match.partition("=")
         if not is_field:

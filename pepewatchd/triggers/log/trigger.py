@@ -11,7 +11,7 @@ from pepewatchd.triggers.file.base import PathTrigger, joined, path_settings
 from pepewatchd.triggers.file.matches import Matches
 from pepewatchd.triggers.log import follower, logset
 from pepewatchd.triggers.log.reader import TURN_SECONDS, End, Reader, Readers, Subscriber
-from pepewatchd.triggers.matching.lines import Hit, LineRule
+from pepewatchd.triggers.matching.lines import Hit, LineRule, check_line_rules
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 NEWLINE_PATIENCE_SECONDS = 5  # A prompt, or a program's last words, may never get one.
@@ -36,19 +36,13 @@ class LogTrigger(PathTrigger):
 
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
-        texts = (*rules.contains, *rules.matches, *rules.fail_matches)
-        if not (texts or rules.stale):
+        if not (rules.contains or rules.matches or rules.fail_matches or rules.stale):
             raise Refusal(
                 "invalid",
                 "--log needs to know which line to wait for. Give --contains or --matches; "
                 "for any new line, --matches ^",
             )
-        if any("\n" in text or "\r" in text for text in texts):
-            raise Refusal(
-                "invalid", "--log looks at one line at a time, so a newline never matches. "
-                "Take it out."
-            )  # fmt: skip
-        LineRule(rules)
+        check_line_rules(rules, "--log")
         return settings | path_settings(settings["path"], cwd)
 
     async def prepare(self) -> Preparation:

@@ -2,15 +2,16 @@
 
 import codecs
 import os
-import string
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import MIB, OUTPUT_KEPT_BYTES
-from pepewatchd.triggers.matching.output import as_text, without_colour
+from pepewatchd.triggers.matching.output import as_text, with_newlines, without_colour
 from pepewatchd.triggers.matching.patterns import compile_pattern
 from pepewatchd.watches.condition import Rules
 
@@ -44,9 +45,7 @@ class Block:
             data = data.removeprefix(mark)
         if b"\0" in data:  # Left by a writer that kept its offset through a truncation.
             data = data.replace(b"\0", b"")
-        data = without_colour(data)
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        data = with_newlines(without_colour(data))
         whole = data.endswith(b"\n")
         if data and not (starts_line and whole):
             data = (b"" if starts_line else _MORE) + data + (b"" if whole else _MORE)
@@ -57,7 +56,7 @@ class LineRule:
     def __init__(self, rules: Rules) -> None:
         """Raises a Refusal."""
         flags = "(?i)" if rules.ignore_case else ""
-        texts = [flags + _quoted(text) for text in rules.contains]
+        texts = [flags + re.escape(text) for text in rules.contains]
         # Under --stale a wanted line ends nothing, and with no rule for it any line is one.
         self.reads_on = bool(rules.stale)
         patterns = rules.matches or (("^",) if self.reads_on and not texts else ())
@@ -139,8 +138,14 @@ class Sieve:
             self._set = patterns
 
 
-def _quoted(text: str) -> str:
-    return "".join(f"\\{each}" if each in string.punctuation else each for each in text)
+def check_line_rules(rules: Rules, flag: str) -> None:
+    """Refuse rules that no line of that trigger could pass."""
+    if re.search(r"[\n\r]", "".join((*rules.contains, *rules.matches, *rules.fail_matches))):
+        raise Refusal(
+            "invalid",
+            f"{flag} looks at one line at a time, so a newline never matches. Take it out.",
+        )
+    LineRule(rules)
 
 
 def _first_passing(searches: list[_Search], block: bytes, start: int, end: int) -> int | None:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import islice
 
 from pepewatchd.protocol.limits import KIB
+from pepewatchd.watches.condition import Rules
 
 PICK_ONE = "Pick one with a group, as in --matches 'free: (\\S+)'."
 
@@ -33,6 +34,15 @@ _FORMS = (
     (re.compile(_THOUSANDS % "," + r"(?:\.[0-9]+)?"), ","),
     (re.compile(_THOUSANDS % r"\." + ",[0-9]+"), "."),
 )
+
+
+def is_numeric(rules: Rules) -> bool:
+    return rules.above is not None or rules.below is not None
+
+
+def is_within(value: float, rules: Rules) -> bool:
+    above, below = rules.above, rules.below
+    return (above is None or value > above) and (below is None or value < below)
 
 
 def find_number(text: str) -> float:

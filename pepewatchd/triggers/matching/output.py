@@ -1,6 +1,5 @@
 """Search a stream of output in bounded memory, and keep its tail."""
 
-import asyncio
 import os
 import re
 from functools import partial
@@ -53,7 +52,7 @@ class Output:
     note: str | None = None
 
     def __init__(self, rules: Rules = NO_RULES, keep_bytes: int = OUTPUT_KEPT_BYTES) -> None:
-        self._wanted: list[_Text | _Pattern] = []
+        self._wanted: dict[int, _Text | _Pattern] = {}  # Those that are still missing.
         self._failures: list[_Pattern] = []
         self.is_slow = False
         if rules.contains or rules.matches or rules.fail_matches:
@@ -68,21 +67,18 @@ class Output:
         self._tail = self._held_back = b""
         self.searches = bool(self._wanted)
         self.found = self.failed = False
-        self._in_order = asyncio.Lock() if self.is_slow else None
 
     async def feed_patiently(self, data: bytes) -> bool:
         """`feed`, in a thread if the pattern is large enough to hold up the loop."""
-        if self._in_order is None:
-            return self.feed(data)
-        async with self._in_order:
+        if self.is_slow:
             return await threads.in_turn(self, partial(self.feed, data))
+        return self.feed(data)
 
     async def finish_patiently(self, *, complete: bool = True) -> None:
-        if self._in_order is None:
-            self.finish(complete=complete)
-            return
-        async with self._in_order:
+        if self.is_slow or self.reads_whole:
             await threads.in_turn(self, partial(self.finish, complete=complete))
+        else:
+            self.finish(complete=complete)
 
     def feed(self, data: bytes) -> bool:
         """Take the next piece, and say whether the answer is now known."""
@@ -100,6 +96,14 @@ class Output:
             self._take(self._held_back, last=complete)
         self._held_back = b""
 
+    def append(self, other: "Output") -> None:
+        """Take in another stream, which was searched apart under the same rules."""
+        self._wanted = {key: each for key, each in self._wanted.items() if key in other._wanted}
+        self.found, self.failed = self.searches and not self._wanted, self.failed or other.failed
+        self._tail, self.size = self._tail + other._tail, self.size + other.size
+        if self._hash and other._hash:
+            self._hash.update(other._hash.digest())
+
     @property
     def text(self) -> str:
         return as_text(self._tail, self._keep_bytes) if self._tail else ""
@@ -111,9 +115,10 @@ class Output:
     def _compile(self, rules: Rules) -> None:
         pattern = partial(_Pattern, ignore_case=rules.ignore_case)
         text = partial(pattern, literal=True) if rules.ignore_case else _Text
-        self._wanted = [*(text(each) for each in rules.contains), *map(pattern, rules.matches)]
+        wanted = [*(text(each) for each in rules.contains), *map(pattern, rules.matches)]
+        self._wanted = dict(enumerate(wanted))
         self._failures = [pattern(each) for each in rules.fail_matches]
-        self.is_slow = any(each.is_slow for each in (*self._wanted, *self._failures))
+        self.is_slow = any(each.is_slow for each in (*wanted, *self._failures))
 
     def _take(self, data: bytes, *, last: bool) -> None:
         is_first = not self.size
@@ -125,7 +130,8 @@ class Output:
         self._tail = (self._tail + data)[-self._keep_bytes - 8 :]
         self.failed = self.failed or any(each.search(data, last) for each in self._failures)
         if self._wanted:
-            self._wanted = [each for each in self._wanted if not each.search(data, last)]
+            wanted = self._wanted.items()
+            self._wanted = {key: each for key, each in wanted if not each.search(data, last)}
             self.found = not self._wanted
 
 

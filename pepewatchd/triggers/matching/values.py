@@ -1,38 +1,29 @@
 """The rules that need all of an output before they can answer. `output_for` is the way in."""
 
-from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
-from pepewatchd import threads
-from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import MIB, OUTPUT_KEPT_BYTES
 from pepewatchd.triggers.matching import field
-from pepewatchd.triggers.matching.numbers import find_number
+from pepewatchd.triggers.matching.numbers import find_number, is_numeric, is_within
 from pepewatchd.triggers.matching.output import BOM, Output, as_text, compares, with_newlines
 from pepewatchd.triggers.matching.patterns import compile_pattern
 from pepewatchd.watches.condition import Rules
 
 _LONGEST_OUTPUT = 16 * MIB
-_PIECE_BYTES = MIB // 16
 
 
 def output_for(rules: Rules, keep_bytes: int = OUTPUT_KEPT_BYTES) -> Output:
     """Return what applies every rule that reads an output."""
-    picks = rules.equals is not None or rules.field or _is_numeric(rules)
+    picks = rules.equals is not None or rules.field or is_numeric(rules)
     if picks or (rules.matches and compares(rules)):
         return WholeOutput(rules, keep_bytes)
     return Output(rules, keep_bytes)
 
 
-def refuse_unused(rules: Rules) -> None:
-    """For the `normalize` of a trigger that reads an output. In a log these two do go together."""
-    if rules.stale and rules.contains:
-        raise Refusal(
-            "invalid",
-            "--stale compares the output here, so it cannot go with --contains. "
-            "To compare a part, use --matches or --field.",
-        )
+def stream_rules(rules: Rules) -> Rules:
+    """Return those that still search a stream while the others wait for the whole output."""
+    failures = () if rules.field else rules.fail_matches
+    return Rules(fail_matches=failures, ignore_case=rules.ignore_case)
 
 
 class WholeOutput(Output):
@@ -41,18 +32,13 @@ class WholeOutput(Output):
     reads_whole = True
 
     def __init__(self, rules: Rules, keep_bytes: int) -> None:
-        failures = () if rules.field else rules.fail_matches
-        super().__init__(Rules(fail_matches=failures, ignore_case=rules.ignore_case), keep_bytes)
+        super().__init__(stream_rules(rules), keep_bytes)
         self._rules = rules
         self._pieces: list[bytes] = []
         self.searches = not compares(rules)
 
     def feed(self, data: bytes) -> bool:
         return super().feed(data) or self.size > _LONGEST_OUTPUT
-
-    async def finish_patiently(self, *, complete: bool = True) -> None:
-        async with self._in_order or nullcontext():
-            await threads.in_turn(self, partial(self.finish, complete=complete))
 
     def finish(self, *, complete: bool = True) -> None:
         super().finish(complete=complete)
@@ -75,7 +61,7 @@ class WholeOutput(Output):
         rules = self._rules
         value = field.pick(rules.field or "", document)
         texts = rules.equals is not None or rules.contains or rules.matches
-        is_alone = not (texts or compares(rules) or _is_numeric(rules))
+        is_alone = not (texts or compares(rules) or is_numeric(rules))
         if value is None:
             missing = f"the field {rules.field} is missing or null"
             if rules.negate or not is_alone:
@@ -90,7 +76,7 @@ class WholeOutput(Output):
                 f"the field is {as_text(data[:60]) or 'empty'}, not true or false. "
                 "Add a rule such as --equals or --above."
             )
-        if isinstance(value, list | dict) and _is_numeric(rules) and not rules.matches:
+        if isinstance(value, list | dict) and is_numeric(rules) and not rules.matches:
             raise ValueError("the field holds a list or an object, not a number. Try length(…).")
         return value is True if is_alone else self._judge(data)
 
@@ -100,17 +86,15 @@ class WholeOutput(Output):
             self._compare(data)
             return False
         holds = self._has_texts(data) and (rules.equals is None or self._equals(data))
-        if not _is_numeric(rules):
+        if not is_numeric(rules):
             return holds
         self.value = value = find_number(self._number_text(data).decode(errors="replace"))
-        is_above = rules.above is None or value > rules.above
-        return holds and is_above and (rules.below is None or value < rules.below)
+        return holds and is_within(value, rules)
 
     def _has_texts(self, data: bytes) -> bool:
         rules = self._rules
         searched = Output(Rules(rules.contains, rules.matches, ignore_case=rules.ignore_case))
-        for start in range(0, len(data), _PIECE_BYTES):
-            searched.feed(data[start : start + _PIECE_BYTES])
+        searched.feed(data)
         searched.finish()
         return searched.found or not searched.searches
 
@@ -149,7 +133,3 @@ class WholeOutput(Output):
 
 def _lines(data: bytes) -> bytes:
     return with_newlines(data).removesuffix(b"\n")
-
-
-def _is_numeric(rules: Rules) -> bool:
-    return rules.above is not None or rules.below is not None

@@ -16,6 +16,7 @@ from pepewatchd.processes.environment import unpack
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.base import Trigger
+from pepewatchd.triggers.matching.numbers import is_numeric, is_within
 from pepewatchd.triggers.network import addresses
 from pepewatchd.triggers.network.connect import NotReached, connect
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
@@ -71,13 +72,12 @@ class CertTrigger(Trigger):
             seen.value = days = round((found.ends_at - time.time()) / 86400, 6)
             seen.output = f"{math.floor(days * 10) / 10:g}"
             seen.note = found.fault or f"valid until {_date(found.ends_at)}"
-        if rules.above is None and rules.below is None:
+        if not is_numeric(rules):
             return seen
         # An expired certificate has under 14 days left, but one that is refused has no days.
         if found.ends_at is None or (found.fault and days > 0):
             return Observation(error=found.fault)
-        is_above = rules.above is None or days > rules.above
-        seen.holds = is_above and (rules.below is None or days < rules.below)
+        seen.holds = is_within(days, rules)
         return seen
 
     async def _fetch(self) -> _Certificate:

@@ -16,10 +16,9 @@ from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import MIB
 from pepewatchd.protocol.text import well_formed
-from pepewatchd.threads import timing_lookups
 from pepewatchd.triggers.base import Preparation, Setup, Trigger
 from pepewatchd.triggers.matching.output import Output, as_text, compares
-from pepewatchd.triggers.matching.values import output_for, refuse_unused
+from pepewatchd.triggers.matching.values import output_for
 from pepewatchd.triggers.network import reach, request
 from pepewatchd.triggers.network.body import LONGEST_BODY_BYTES, UnreadableBody, read_body
 from pepewatchd.triggers.network.secrets import Secrets
@@ -57,7 +56,6 @@ class UrlTrigger(Trigger):
 
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
-        refuse_unused(rules)
         settings = request.normalize(settings, cwd)
         if settings.get("method") == "HEAD" and (names := _body_rules(rules)):
             flag = RULES[names[0]].flag
@@ -85,7 +83,7 @@ class UrlTrigger(Trigger):
         if compares(self.rules) and not exchange.output.reads_whole:
             exchange.as_sent = Output(Rules(changed=True), 0)
         down = problem = None
-        with timing_lookups() as lookups:
+        with threads.timing_lookups() as lookups:
             try:
                 async with asyncio.timeout(self.timeout) as deadline:
                     await self._fetch(exchange, deadline)
