@@ -1,7 +1,6 @@
 """Time, handed in so that tests can step and suspend it."""
 
 import asyncio
-import ctypes
 import os
 import struct
 import sys
@@ -17,7 +16,7 @@ _TFD_TIMER_ABSTIME = 1
 # one that takes longs and musl the other, so only this name settles the layout.
 _SETTIME, _LAYOUT, _MAX_SECONDS = (
     ("__timerfd_settime64", "4q", 2**63 - 1)
-    if hasattr(ctypes.CDLL(None), "__timerfd_settime64")
+    if hasattr(libc.library, "__timerfd_settime64")
     else ("timerfd_settime", "4l", sys.maxsize)
 )
 

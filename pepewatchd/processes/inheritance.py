@@ -1,6 +1,5 @@
 """What this process was started with, so that a program that replaces it gets the same."""
 
-import ctypes
 import os
 import resource
 import signal
@@ -8,8 +7,8 @@ import time
 from contextlib import suppress
 
 from pepewatchd.linux import libc
+from pepewatchd.processes.spawn import inheritable_descriptors
 
-_PR_SET_CHILD_SUBREAPER, _PR_GET_CHILD_SUBREAPER = 36, 37
 _REAPING_SECONDS = 0.1
 
 
@@ -20,27 +19,17 @@ class Inheritance:
         self._ignores_children = signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
         self._blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [])
         self._limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self._descriptors = [*filter(_is_inheritable, map(int, os.listdir("/proc/self/fd")))]
-        self._adopts = ctypes.c_int()
-        with suppress(OSError):
-            libc.call("prctl", _PR_GET_CHILD_SUBREAPER, ctypes.byref(self._adopts))
+        self._descriptors = inheritable_descriptors()
+        self._adopts = libc.adopts_orphans()
 
     def restore(self) -> None:
         _reap_the_killed()
-        with suppress(OSError):
-            flag = map(ctypes.c_ulong, (self._adopts.value, 0, 0, 0))
-            libc.call("prctl", _PR_SET_CHILD_SUBREAPER, *flag)
+        libc.adopt_orphans(self._adopts)
         for descriptor in self._descriptors:
             os.set_inheritable(descriptor, True)
         resource.setrlimit(resource.RLIMIT_NOFILE, self._limit)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN if self._ignores_children else signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._blocked)
-
-
-def _is_inheritable(descriptor: int) -> bool:
-    with suppress(OSError):  # The listing's own is closed by now.
-        return os.get_inheritable(descriptor)
-    return False
 
 
 def _reap_the_killed() -> None:

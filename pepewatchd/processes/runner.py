@@ -15,7 +15,7 @@ from pepewatchd.processes import script
 from pepewatchd.processes.child import Child, Ending, Reader
 from pepewatchd.processes.environment import MARKER_VARIABLE
 from pepewatchd.processes.script import Launch, Place
-from pepewatchd.processes.spawn import spawn
+from pepewatchd.processes.spawn import inheritable_descriptors, spawn
 from pepewatchd.processes.sweep import Sweeper
 
 # Most probes are over by now, and never need a timer or a place in the loop's selector, which
@@ -39,9 +39,9 @@ class Runner:
         self._null = os.open(os.devnull, os.O_RDWR)
         self._restore_limit = _raise_descriptor_limit()
         self._probe_setup = f"{self._restore_limit}{MARKER_VARIABLE}={marker}:$$;"
-        _hide_inherited_descriptors()
-        with suppress(OSError):
-            libc.adopt_orphans()
+        for descriptor in inheritable_descriptors():
+            os.set_inheritable(descriptor, False)
+        libc.adopt_orphans()
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
 
     def kill_abandoned(self) -> int:
@@ -68,8 +68,7 @@ class Runner:
         self, command: str, place: Place, reader: Reader, timeout: float, stderr: int | None = None
     ) -> Ending:
         """Run a command for a check. However that ends, nothing is left of its session."""
-        launch = script.launch(command, place, self._probe_setup)
-        launch.variables.update(self._marking)
+        launch = script.launch(command, place, self._probe_setup, self._marking)
         try:
             child = self._start(launch, reader, timeout, os.pipe(), stderr)
         except OSError as error:
@@ -89,8 +88,8 @@ class Runner:
         self, command: str, place: Place, reader: Reader, variables: dict[str, str]
     ) -> Ending:
         """Run a command that nothing limits or kills, not even the end of the daemon."""
-        launch = script.launch(command, place, self._restore_limit)
-        launch.variables.update({name.encode(): text.encode() for name, text in variables.items()})
+        added = {name.encode(): text.encode() for name, text in variables.items()}
+        launch = script.launch(command, place, self._restore_limit, added)
         child = lifeline = None
         try:
             ends = os.pipe()
@@ -154,15 +153,10 @@ class Runner:
         return pid
 
     def _reap(self) -> None:
-        while True:
-            try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
-            except ChildProcessError:
-                return
-            if pid == 0:
-                return
-            if child := self._children.pop(pid, None):
-                child.exited(os.waitstatus_to_exitcode(status))
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if child := self._children.pop(ended[0], None):
+                    child.exited(os.waitstatus_to_exitcode(ended[1]))
 
 
 def _not_started(program: str, error: OSError) -> Ending:
@@ -176,10 +170,3 @@ def _raise_descriptor_limit() -> str:
         return ""
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _ENOUGH_DESCRIPTORS), hard))
     return f"ulimit -S -n {soft};"
-
-
-def _hide_inherited_descriptors() -> None:
-    for descriptor in map(int, os.listdir("/proc/self/fd")):
-        if descriptor > 2:
-            with suppress(OSError):
-                os.set_inheritable(descriptor, False)

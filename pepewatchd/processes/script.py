@@ -6,17 +6,14 @@ directory itself, so that a hung directory blocks the shell and not the daemon.
 
 import os
 import re
-from dataclasses import dataclass
-from functools import lru_cache
 from shlex import quote
 from typing import NamedTuple
 
 from pepewatchd.processes import environment
+from pepewatchd.watches.model import Spec
 
 NO_DIRECTORY = "pepewatch: cannot enter the directory"
 
-_VARIABLE = b"_PW"
-_EVALUATE = 'eval "$_PW"'
 _BOURNE_FAMILY = frozenset(("ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"))
 _PLAIN_WORDS = re.compile(r"[\w ./:=,@%+-]*")
 QUOTED = re.compile(r"""(?s)\\.|'[^']*'?|"(?:[^"\\]|\\.)*"?""")
@@ -31,31 +28,28 @@ class Place(NamedTuple):
     umask: int = 0o022
     environment: bytes = b""
 
+    @classmethod
+    def of(cls, spec: Spec, environment: bytes) -> "Place":
+        return cls(spec.shell, spec.cwd, spec.umask, environment)
 
-@dataclass(slots=True)
-class Launch:
+
+class Launch(NamedTuple):
     arguments: list[str]
     variables: dict[bytes, bytes]
 
 
-def launch(command: str, place: Place, setup: str = "") -> Launch:
-    """`setup` is shell code that runs first, and ends in a semicolon."""
-    is_bourne, prologue, variables = _groundwork(place, setup)
-    if not is_bourne:
-        command = _as_file(f"exec {quote(place.shell)}", command)
-    variables = variables | {_VARIABLE: os.fsencode(prologue + command)}
-    return Launch([place.shell if is_bourne else "/bin/sh", "-c", _EVALUATE], variables)
-
-
-@lru_cache(maxsize=16)
-def _groundwork(place: Place, setup: str) -> tuple[bool, str, dict[bytes, bytes]]:
+def launch(command: str, place: Place, setup: str, added: dict[bytes, bytes]) -> Launch:
+    """`setup` is shell code that runs first, and ends in a semicolon. `added` are variables."""
+    shell = place.shell
+    if os.path.basename(shell) not in _BOURNE_FAMILY:
+        shell, command = "/bin/sh", _as_file(f"exec {quote(shell)}", command)
     # All on one line, so that the shell's messages count lines as the user does.
-    prologue = (
+    code = (
         f"unset _PW;{setup}umask {place.umask:03o};"
-        f"cd {quote(place.cwd)} 2>/dev/null||{{ echo {NO_DIRECTORY};exit 126;}}; "
+        f"cd {quote(place.cwd)} 2>/dev/null||{{ echo {NO_DIRECTORY};exit 126;}}; {command}"
     )
-    is_bourne = os.path.basename(place.shell) in _BOURNE_FAMILY
-    return is_bourne, prologue, environment.unpack(place.environment)
+    variables = {**environment.unpack(place.environment), **added, b"_PW": os.fsencode(code)}
+    return Launch([shell, "-c", 'eval "$_PW"'], variables)
 
 
 def syntax_check(command: str, shell: str) -> str | None:

@@ -7,12 +7,14 @@ but costs more, and hands on blocked and ignored signals.
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
+
+from pepewatchd.linux.libc import library
 
 # From <spawn.h>, the same in glibc and musl.
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 
-_library = ctypes.CDLL(None)
 _Opaque = ctypes.c_long * 128  # Room for any of its structures; the largest has 336 bytes.
 
 
@@ -23,16 +25,26 @@ def spawn(
     argv = _strings([os.fsencode(each) for each in arguments])
     envp = _strings([name + b"=" + value for name, value in variables.items()])
     pid, actions = ctypes.c_int(), _actions(*descriptors.items())
-    _check(_library.posix_spawn(ctypes.byref(pid), argv[0], actions, _ATTRIBUTES, argv, envp))
+    _check(library.posix_spawn(ctypes.byref(pid), argv[0], actions, _ATTRIBUTES, argv, envp))
     return pid.value
+
+
+def inheritable_descriptors() -> list[int]:
+    """Return those above standard error that a program would get from us."""
+    found = []
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):  # The listing's own is closed by now.
+            if descriptor > 2 and os.get_inheritable(descriptor):
+                found.append(descriptor)
+    return found
 
 
 @cache  # The same few numbers come up again and again, so these are kept and never freed.
 def _actions(*descriptors: tuple[int, int]) -> "ctypes.Array[ctypes.c_long]":
     actions = _Opaque()
-    _check(_library.posix_spawn_file_actions_init(actions))
+    _check(library.posix_spawn_file_actions_init(actions))
     for theirs, ours in descriptors:
-        _check(_library.posix_spawn_file_actions_adddup2(actions, ours, theirs))
+        _check(library.posix_spawn_file_actions_adddup2(actions, ours, theirs))
     return actions
 
 
@@ -52,11 +64,11 @@ def _check(number: int) -> None:
 def _attributes() -> "ctypes.Array[ctypes.c_long]":
     """Ignoring a signal survives an exec. Python ignores SIGPIPE, and `nohup` or `&` more."""
     attributes, every_signal, no_signal = _Opaque(), _Opaque(), _Opaque()
-    _library.sigfillset(every_signal)
-    _check(_library.posix_spawnattr_init(attributes))
-    _check(_library.posix_spawnattr_setsigdefault(attributes, every_signal))
-    _check(_library.posix_spawnattr_setsigmask(attributes, no_signal))
-    _check(_library.posix_spawnattr_setflags(attributes, _SETSIGDEF | _SETSIGMASK | _SETSID))
+    library.sigfillset(every_signal)
+    _check(library.posix_spawnattr_init(attributes))
+    _check(library.posix_spawnattr_setsigdefault(attributes, every_signal))
+    _check(library.posix_spawnattr_setsigmask(attributes, no_signal))
+    _check(library.posix_spawnattr_setflags(attributes, _SETSIGDEF | _SETSIGMASK | _SETSID))
     return attributes
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from pepewatchd.processes.environment import MARKER_VARIABLE
+from pepewatchd.protocol.process import all_pids
 
 # In so short a time pids cannot have gone all the way round.
 _BRIEF_SECONDS = 0.25
@@ -34,7 +35,9 @@ class Sweeper:
             members = _members(session, self._candidates(session, age_seconds)) - killed
             if not members:
                 return
-            _kill(members)
+            for pid in members:
+                with suppress(OSError):  # Gone already, or running under sudo.
+                    os.kill(pid, signal.SIGKILL)
             killed |= members
 
     def _candidates(self, session: int, age_seconds: float) -> Iterable[int]:
@@ -42,7 +45,9 @@ class Sweeper:
         last = self._last_pid(age_seconds)
         if session <= last < session + _MOST_PIDS_TRIED:
             return range(session + 1, last + 1)
-        return _all_pids()
+        with suppress(OSError):  # Out of descriptors: the process group, at least, is dead.
+            return all_pids()
+        return ()
 
     def _last_pid(self, age_seconds: float) -> int:
         """Return the newest pid, or 0 if that would say nothing about a process this old."""
@@ -57,7 +62,7 @@ class Sweeper:
         marker:session. One that is in another session by now made that session, and is spared.
         """
         sessions = set()
-        for pid in _all_pids():
+        for pid in all_pids():
             with suppress(OSError):
                 if os.stat(f"/proc/{pid}").st_uid != os.geteuid():
                     continue
@@ -72,25 +77,10 @@ class Sweeper:
         return len(sessions)
 
 
-def _all_pids() -> list[int]:
-    try:
-        return [int(name) for name in os.listdir("/proc") if name.isdigit()]
-    except OSError:  # Out of descriptors: the process group, at least, is dead.
-        return []
-
-
 def _members(session: int, pids: Iterable[int]) -> set[int]:
     members = set()
     for pid in pids:
-        try:
+        with suppress(OSError):
             if os.getsid(pid) == session:
                 members.add(pid)
-        except OSError:
-            continue
     return members
-
-
-def _kill(pids: Iterable[int]) -> None:
-    for pid in pids:
-        with suppress(OSError):  # Gone already, or running under sudo.
-            os.kill(pid, signal.SIGKILL)

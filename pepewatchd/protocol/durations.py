@@ -12,7 +12,7 @@ _UNITS = {
     604800: "w week weeks",
 }
 _SECONDS_IN = {name: seconds for seconds, names in _UNITS.items() for name in names.split()}
-_TERM = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z]*)\s*"
+_TERM = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z]+|\Z)\s*"
 
 
 def parse_duration(value: str | float) -> float:
@@ -29,20 +29,14 @@ def parse_duration(value: str | float) -> float:
 
 def _add_terms(text: str) -> float | None:
     text = text.strip().lower()
-    if not 0 < len(text) <= 100:
+    if not 0 < len(text) <= 100 or re.sub(_TERM, "", text):
         return None
-    total, position = 0.0, 0
-    while position < len(text):
-        term = re.compile(_TERM).match(text, position)
-        if term is None:
-            return None
-        # "1h30" could mean minutes or seconds, so only a lone number may lack its unit.
-        unit = term[2] or ("s" if term[0] == text else "")
-        if unit not in _SECONDS_IN:
-            return None
-        total += float(term[1]) * _SECONDS_IN[unit]
-        position = term.end()
-    return total
+    terms = re.findall(_TERM, text)
+    # "1h30" could mean minutes or seconds, so only a lone number may lack its unit.
+    units = _SECONDS_IN | {"": 1} if len(terms) == 1 else _SECONDS_IN
+    if not all(unit in units for _, unit in terms):
+        return None
+    return sum(float(count) * units[unit] for count, unit in terms)
 
 
 def format_duration(seconds: float) -> str:

@@ -54,6 +54,10 @@ def read_stat(pid: int) -> Stat | None:
     )
 
 
+def all_pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
 @cache
 def boot_id() -> str:
     with open("/proc/sys/kernel/random/boot_id") as file:
@@ -105,6 +109,16 @@ def signal_name(number: int) -> str:
     from signal import Signals
 
     return next((each.name for each in Signals if each == number), f"signal {number}")
+
+
+def describe_status(status: int) -> str:
+    """Word an exit status, which is negative for a signal."""
+    return f"killed by {signal_name(-status)}" if status < 0 else f"exit {status}"
+
+
+def shell_status(status: int) -> int:
+    """Return an exit status as a shell reports it."""
+    return 128 - status if status < 0 else status
 
 
 def first_environment() -> dict[bytes, bytes]:

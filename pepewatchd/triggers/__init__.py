@@ -1,1 +1,1 @@
-"""What a watch can check. Each kind is one module with one `Trigger`, listed in `registry`."""
+"""What a watch can check. Each kind is a `Trigger`, which `wiring` hands what it needs."""

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pepewatchd.processes.script import Place
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 Beginning = Literal["added", "resumed", "restarted"]
+
+_PREPARE_SECONDS = 10  # pepectl is waiting.
 
 
 class Setup(NamedTuple):
@@ -27,6 +30,10 @@ class Preparation:
     notices: tuple[str, ...] = ()
 
 
+class AlreadyGone(Refusal):
+    """There is no such process to wait for. A stored watch is refused; to `wait` it is met."""
+
+
 class Trigger(ABC):
     """One instance serves one part of a watch, from its start or resume to its pause or end."""
 
@@ -38,6 +45,10 @@ class Trigger(ABC):
 
     def __init__(self, setup: Setup) -> None:
         self.settings, self.rules, self.timeout, self.place, self.kept_bytes = setup
+
+    @property
+    def prepare_timeout(self) -> float:
+        return min(self.timeout, _PREPARE_SECONDS)
 
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:

@@ -11,7 +11,7 @@ from pepewatchd.config.live import LiveConfig
 from pepewatchd.linux.clock import Clock
 from pepewatchd.processes.script import Place
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.triggers.base import Beginning, Preparation, Setup, Trigger
+from pepewatchd.triggers.base import AlreadyGone, Beginning, Preparation, Setup, Trigger
 from pepewatchd.triggers.pacing import Pace, Unchanged
 from pepewatchd.triggers.reasons import reason
 from pepewatchd.watches.condition import (
@@ -49,19 +49,6 @@ class _Gone(Trigger):
 
 class ConditionChecker:
     """One instance serves a condition from its start or resume to its pause or end."""
-
-    __slots__ = (
-        "_clock",
-        "_config",
-        "_in_turn",
-        "_listening",
-        "_news",
-        "_on_wake",
-        "_pace",
-        "_parts",
-        "_unchanged",
-        "condition",
-    )
 
     def __init__(
         self, condition: Condition, triggers: list[Trigger], clock: Clock, config: LiveConfig
@@ -162,10 +149,8 @@ class ConditionChecker:
         part, described = self._parts[index], self.condition.parts[index]
         try:
             return await part.trigger.prepare()
-        except Refusal as refusal:
-            from pepewatchd.triggers.pid import AlreadyGone
-
-            if not (gone_is_met and isinstance(refusal, AlreadyGone)):
+        except AlreadyGone:
+            if not gone_is_met:
                 raise
         if described.kind.is_event:  # A state is looked at as usual, since it may stop holding.
             part.trigger = _Gone(Setup(described.trigger, described.rules, 0, Place(), 0))

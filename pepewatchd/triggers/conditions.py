@@ -11,8 +11,6 @@ from pepewatchd.triggers.matching.rules import read_rules
 from pepewatchd.triggers.wiring import Triggers
 from pepewatchd.watches.condition import Condition, Part, Rules
 
-_NO_OUTPUT = "{trigger} has no output for {flag} to look at. Leave it out, or use --probe."
-
 
 def read_condition(
     fields: Fields, triggers: Triggers, cwd: str, like: Condition | None = None
@@ -90,10 +88,8 @@ def _rules(given: dict[str, Any], kind: Kind) -> Rules:
     rules = read_rules(given)
     for name in rules.given():
         if name not in kind.rules:
-            why_not = kind.why_not.get(name) or kind.why_not.get("", _NO_OUTPUT)
-            raise Refusal(
-                "invalid", why_not.format(trigger=kind.subject.flag, flag=RULES[name].flag)
-            )
+            why_not = kind.why_not.get(name) or kind.why_not[""]
+            raise Refusal("invalid", why_not.format(flag=RULES[name].flag))
     if rules.stale and rules.contains and not kind.is_event:  # In a log the two do go together.
         raise Refusal(
             "invalid",

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from pepewatchd.linux.pidfd import Pidfd
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.process import Identity, boot_id, look_up, signal_name
-from pepewatchd.triggers.base import Preparation, Setup
-from pepewatchd.triggers.unit.bus import BusError, bus_addresses
-from pepewatchd.triggers.unit.manager import Manager, Managers
-from pepewatchd.triggers.unit.shutdown import REBOOTED, shutdown_remark
+from pepewatchd.protocol.process import Identity, boot_id, describe_status, look_up, shell_status
+from pepewatchd.triggers.base import AlreadyGone, Preparation, Setup
+from pepewatchd.triggers.unit.bus import BusError
+from pepewatchd.triggers.unit.manager import REBOOTED, Managers
 from pepewatchd.triggers.woken import WokenTrigger
 from pepewatchd.watches.condition import Cursor, Observation
 
@@ -21,17 +20,9 @@ _UNWATCHED = {
 }
 
 
-class AlreadyGone(Refusal):
-    """There is no such process to wait for. A stored watch is refused; to `wait` it is met."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__("invalid", message)
-
-
 class PidTrigger(WokenTrigger):
     _pidfd: Pidfd | None = None
     _waiting: asyncio.Task[None] | None = None
-    _connecting: asyncio.Task[None] | None = None
 
     def __init__(self, setup: Setup, managers: Managers) -> None:
         super().__init__(setup)
@@ -49,7 +40,8 @@ class PidTrigger(WokenTrigger):
             ) from None
         if process is None or not status:
             raise AlreadyGone(
-                f"There is no process {pid}; it may have ended already. See: pgrep -a NAME"
+                "invalid",
+                f"There is no process {pid}; it may have ended already. See: pgrep -a NAME",
             )
         if (owner := int(status["Tgid"])) != pid:
             raise Refusal("invalid", f"{pid} is a thread of process {owner}. Use --pid {owner}.")
@@ -61,8 +53,6 @@ class PidTrigger(WokenTrigger):
 
     def disarm(self) -> None:
         super().disarm()
-        for task in filter(None, (self._waiting, self._connecting)):
-            task.cancel()
         if self._pidfd:
             self._pidfd.close()
         self._managers.release(self)
@@ -77,26 +67,24 @@ class PidTrigger(WokenTrigger):
             self._pidfd = Pidfd(process)
         if self._is_running(process):
             if self._pidfd and not self._waiting:
-                self._waiting = asyncio.create_task(self._pidfd.ended())
+                self._waiting = self.start(self._pidfd.ended())
                 self._waiting.add_done_callback(lambda _: self.wake())
-                self._connecting = asyncio.create_task(self._connect())
+                self.start(self._connect())
             return Observation(False, name, note="it is running")
         return await self._ending(name)
 
     async def _ending(self, name: str) -> Observation:
         status = await self._pidfd.exit_status() if self._pidfd else None
         shutdown = None
-        if self._waiting and self._manager.bus.connected:
-            shutdown = await shutdown_remark(self._manager)
-        if status is None:
-            how = _UNKNOWN if self._waiting else _UNWATCHED[self.began]
-        else:
-            how = f"killed by {signal_name(-status)}" if status < 0 else f"exit {status}"
+        if self._waiting and (manager := self._managers.take(self)).bus.connected:
+            shutdown = await manager.shutdown_remark()
+        unknown = _UNKNOWN if self._waiting else _UNWATCHED[self.began]
+        how = unknown if status is None else describe_status(status)
         remark = shutdown or (None if status == 0 else how)
         return Observation(
             True,
             name,
-            exit_code=128 - status if status and status < 0 else status,  # As a shell has it.
+            exit_code=status and shell_status(status),
             went_wrong=bool(status or shutdown),
             note=shutdown or how,
             remark=remark,
@@ -114,11 +102,7 @@ class PidTrigger(WokenTrigger):
     async def _connect(self) -> None:
         """Ahead of time, so that the message does not wait for it. There may be no bus."""
         with suppress(BusError):
-            await self._manager.bus.connect()
-
-    @property
-    def _manager(self) -> Manager:
-        return self._managers.take(self, bus_addresses({}, user=False))
+            await self._managers.take(self).bus.connect()
 
 
 def _status(pid: int) -> dict[str, str]:

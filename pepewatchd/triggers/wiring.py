@@ -60,7 +60,7 @@ class Triggers:
         return {"kind": kind, **self._wire(kind).normalize(settings, rules, cwd)}
 
     def checker(self, spec: Spec, environment: bytes) -> ConditionChecker:
-        place = Place(spec.shell, spec.cwd, spec.umask, environment)
+        place = Place.of(spec, environment)
         kept = OUTPUT_FOR_MODEL_BYTES if spec.compose else OUTPUT_KEPT_BYTES
         triggers = [
             self._wire(part.kind.name).make(

@@ -1,7 +1,7 @@
 """What the triggers that the kernel or systemd wakes have in common."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 
 from pepewatchd.triggers.base import Trigger
 
@@ -14,6 +14,7 @@ class WokenTrigger(Trigger):
 
     _wake: Callable[[], None] | None = None
     _timer: asyncio.TimerHandle | None = None
+    _tasks: tuple[asyncio.Task[None], ...] = ()
 
     @property
     def armed(self) -> bool:
@@ -29,6 +30,14 @@ class WokenTrigger(Trigger):
     def disarm(self) -> None:
         self._wake = None
         self.wake_after(None)
+        for task in self._tasks:
+            task.cancel()
+
+    def start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """Run it in the background, at most until `disarm`."""
+        task = asyncio.create_task(work)
+        self._tasks = (*(each for each in self._tasks if not each.done()), task)
+        return task
 
     def wake(self) -> None:
         if self._wake:

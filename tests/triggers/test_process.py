@@ -11,8 +11,7 @@ import pytest
 
 from pepectl.client import Refusal
 from pepewatchd.processes.script import Place
-from pepewatchd.triggers.base import Setup
-from pepewatchd.triggers.pid import AlreadyGone
+from pepewatchd.triggers.base import AlreadyGone, Setup
 from pepewatchd.triggers.process.scripts import script_name
 from pepewatchd.triggers.process.search import find
 from pepewatchd.triggers.process.trigger import ProcessTrigger

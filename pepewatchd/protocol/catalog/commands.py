@@ -1,7 +1,7 @@
 """The triggers that run a command."""
 
 from pepewatchd.protocol.catalog.entries import Kind, Option
-from pepewatchd.protocol.catalog.rules import OUTPUT_RULES, STATE_RULES, VALUE_RULES
+from pepewatchd.protocol.catalog.rules import RULES, STATE_RULES
 
 _PROBE = Kind(
     "probe",
@@ -16,7 +16,7 @@ _PROBE = Kind(
         "background.",
     ),
     wording=("{command}",),
-    rules=STATE_RULES | OUTPUT_RULES | VALUE_RULES | {"stale"},
+    rules=frozenset(RULES),
 )  # fmt: skip
 
 # An option of --ask, and with any other trigger one of the whole watch.

@@ -1,7 +1,7 @@
 """The triggers on a path."""
 
 from pepewatchd.protocol.catalog.entries import Kind, Option
-from pepewatchd.protocol.catalog.rules import STATE_RULES
+from pepewatchd.protocol.catalog.rules import STATE_RULES, TEXT_RULES
 
 _UNREAD = "--file does not read the file, so {flag} has nothing to look at. "
 
@@ -45,8 +45,10 @@ _LOG = Kind(
                phrase="from its start"),
     ),
     derived=("pattern",),
-    rules=frozenset(("contains", "matches", "fail_matches", "ignore_case", "stale")),
+    rules=TEXT_RULES | {"stale"},
     why_not={
+        "": "--log looks at one new line at a time, so {flag} does not apply. "
+        "Use --contains or --matches.",
         "negate": "With --log, --not would be met at once, before any line came. To hear that a "
         "log has gone quiet, use --stale D.",
         "after_false": "With --log, {flag} adds nothing, since only new lines count. Leave it out.",

@@ -1,7 +1,7 @@
 """The triggers that look at this machine's processes, units and journal."""
 
 from pepewatchd.protocol.catalog.entries import Kind, Option
-from pepewatchd.protocol.catalog.rules import STATE_RULES
+from pepewatchd.protocol.catalog.rules import STATE_RULES, TEXT_RULES
 
 _LARGEST_PID = 2**22  # PID_MAX_LIMIT
 
@@ -77,7 +77,7 @@ _JOURNALD = Kind(
         "the daemon was down counts too.",
     ),
     wording=("new journal entry of {match}",),
-    rules=frozenset(("contains", "matches", "fail_matches", "ignore_case", "stale")),
+    rules=TEXT_RULES | {"stale"},
     why_not={
         "": "--journald looks at one new entry at a time, so {flag} does not apply. "
         "Use --contains or --matches.",

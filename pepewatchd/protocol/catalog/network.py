@@ -1,9 +1,7 @@
 """The triggers that connect to a server."""
 
 from pepewatchd.protocol.catalog.entries import Kind, Option
-from pepewatchd.protocol.catalog.rules import OUTPUT_RULES, STATE_RULES, VALUE_RULES
-
-_GREETING_RULES = frozenset(("contains", "matches", "fail_matches", "equals", "ignore_case"))
+from pepewatchd.protocol.catalog.rules import RULES, STATE_RULES, TEXT_RULES
 
 _PORT = Kind(
     "port",
@@ -23,7 +21,7 @@ _PORT = Kind(
             phrase="stays open",
         ),
     ),
-    rules=STATE_RULES | _GREETING_RULES,
+    rules=STATE_RULES | TEXT_RULES | {"equals"},
     why_not={
         "": "--port only searches a greeting for text, so it cannot go with {flag}. "
         "Use --url, or a probe that speaks the protocol."
@@ -61,7 +59,7 @@ _URL = Kind(
         Option("unix_socket", "--unix-socket", "path", "PATH",
                "With --url: connect to this Unix socket.", phrase="through {}"),
     ),
-    rules=STATE_RULES | OUTPUT_RULES | VALUE_RULES | {"stale"},
+    rules=frozenset(RULES),
     reads_environment=True,  # For its proxy and certificate variables.
 )  # fmt: skip
 

@@ -2,11 +2,8 @@
 
 from pepewatchd.protocol.catalog.entries import Option
 
-# For a trigger whose answer can go either way, and for one that has an output.
-STATE_RULES = frozenset(("negate", "after_false", "times"))
-OUTPUT_RULES = frozenset(("contains", "matches", "fail_matches", "changed"))
-# A kind takes these once its trigger heeds them, as one does that reads through `output_for`.
-VALUE_RULES = frozenset(("equals", "ignore_case", "field", "above", "below"))
+STATE_RULES = frozenset(("negate", "after_false", "times"))  # For an answer that can go either way.
+TEXT_RULES = frozenset(("contains", "matches", "fail_matches", "ignore_case"))
 
 _NOT_WITH_CHANGED = (
     "--changed compares one output with another, so it cannot go with {flag}. "

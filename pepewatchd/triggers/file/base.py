@@ -22,7 +22,6 @@ ABSENT = (FileNotFoundError, NotADirectoryError)  # Any other error is no answer
 _LONGEST_PATH_BYTES = 4095
 _LONGEST_NAME_BYTES = 255
 _LET_GO_SECONDS = 0.01  # After a fire, the message goes first.
-_PREPARE_SECONDS = 10  # pepectl is waiting.
 
 
 def path_settings(path: str, cwd: str) -> Settings:
@@ -54,11 +53,12 @@ class PathTrigger(WokenTrigger):
         super().__init__(setup)
         self.path: str = self.settings["path"]
         self.shown = well_formed(self.path)
+        self.quiet_seconds = self.rules.stale
 
     def wake_for_news(self) -> None:
-        """Under --stale, news only puts the end off, so a busy file need not cost many checks."""
-        if self.rules.stale:
-            self.wake_within(min(self.rules.stale / 10, 1))
+        """While it waits for quiet, news only puts the end off, so it need not cost many checks."""
+        if self.quiet_seconds:
+            self.wake_within(min(self.quiet_seconds / 10, 1))
         else:
             self.wake()
 
@@ -86,9 +86,6 @@ class PathTrigger(WokenTrigger):
             # A descriptor's number would mean nothing to the user.
             name = error.filename if isinstance(error.filename, str) else self.path
             raise Refusal("failed", f"{well_formed(name)}: {reason}") from None
-
-    async def before_adding(self, work: Callable[[], T]) -> T:
-        return await self.in_thread(work, min(self.timeout, _PREPARE_SECONDS))
 
     def likely_mistakes(self) -> tuple[str, ...]:
         """For the path's thread. Point out why a path that is missing might never come."""

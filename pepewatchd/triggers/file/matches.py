@@ -49,9 +49,7 @@ class Matches:
         self._directories: dict[str, Steps] = {}
         # Links can give a directory several paths.
         self._heard_in: MutableMapping[Interest, dict[str, Steps]] = {}
-        self._listed: dict[
-            Interest, dict[str, Steps]
-        ] = {}  # The same, since the last listing began.
+        self._listed: dict[Interest, dict[str, Steps]] = {}  # The same, of the last listing alone.
         self._links: dict[Interest, set[_Name]] = {}  # By their target.
         self._events: list[dict[_Name, int]] = []  # Handed over to the thread.
         self._newer_events: dict[_Name, int] = {}

@@ -59,7 +59,9 @@ class FileTrigger(PathTrigger):
 
     async def prepare(self) -> Preparation:
         try:
-            return Preparation(notices=await self.before_adding(self.likely_mistakes))
+            return Preparation(
+                None, await self.in_thread(self.likely_mistakes, self.prepare_timeout)
+            )
         except Refusal as refusal:
             if refusal.code == "too_large":
                 raise
@@ -174,8 +176,8 @@ class _NameTrigger(FileTrigger):
 class _PatternTrigger(FileTrigger):
     def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
         super().__init__(setup, clock)
-        self._patience = self._settled or self.rules.stale
-        self._matches = Matches(self.path, inotify, self._heard, hears_writes=bool(self._patience))
+        self.quiet_seconds = quiet = self._settled or self.rules.stale
+        self._matches = Matches(self.path, inotify, self.wake_for_news, hears_writes=bool(quiet))
         self._existed = False
 
     def let_go(self) -> None:
@@ -184,12 +186,6 @@ class _PatternTrigger(FileTrigger):
     def likely_mistakes(self) -> tuple[str, ...]:
         self._matches.refresh()
         return super().likely_mistakes()
-
-    def _heard(self) -> None:
-        if self._patience:
-            self.wake_within(min(self._patience / 10, 1))
-        else:
-            self.wake()
 
     async def _observe(self) -> tuple[_Sight, Observation]:
         self._matches.begin(listens=self.armed)
@@ -214,7 +210,7 @@ class _PatternTrigger(FileTrigger):
             matches.refresh(thoroughly=True)
         self._existed = bool(matches.paths)
         # What cannot be read may hold a match, or one that is still being written.
-        if matches.problem and (self._patience or not matches.paths):
+        if matches.problem and (self.quiet_seconds or not matches.paths):
             raise matches.problem
         if not matches.paths:
             return _Sight(False, self.path, "nothing matches")

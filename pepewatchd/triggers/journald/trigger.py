@@ -4,7 +4,6 @@ import asyncio
 import re
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 
 from pepewatchd.processes.runner import Runner
 from pepewatchd.protocol.errors import Refusal
@@ -20,7 +19,6 @@ from pepewatchd.triggers.woken import WokenTrigger
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 _FIELD = re.compile(r"(?!__)[A-Z_][A-Z0-9_]{0,63}")
-_PREPARE_SECONDS = 10  # pepectl is waiting.
 _FOLLOW_SECONDS = 86400  # Then another journalctl takes over.
 _RETRY_SECONDS = 1
 
@@ -33,10 +31,7 @@ class _Reading:
         self.matched: str | None = cursor.get("matched")
         self.ending: Observation | None = None
         self.saw_any = False
-        if not (rules.contains or rules.matches or rules.fail_matches):
-            rules = replace(rules, matches=("^",))
         self._rule = LineRule(rules)
-        self._stale = rules.stale
         self._skips_own = skips_own
 
     def take(self, entry: Entry) -> bool:
@@ -45,7 +40,7 @@ class _Reading:
             return False
         is_skipped = self._skips_own and entry.identifier == b"pepewatchd"
         hit = None if is_skipped else self._rule.first(Block(entry.message + b"\n"))
-        if hit and (hit.failed or not self._stale):
+        if hit and (hit.failed or not self._rule.reads_on):
             fits = len(entry.message) <= OUTPUT_KEPT_BYTES
             text = as_text(without_colour(entry.message)) if fits else hit.line
             self.ending = Observation(not hit.failed, text, failed=hit.failed)
@@ -68,7 +63,6 @@ class JournaldTrigger(WokenTrigger):
         self._runner = runner
         self._match: str = self.settings["match"]
         self._followed: _Reading | None = None
-        self._following: asyncio.Task[None] | None = None
 
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
@@ -116,19 +110,14 @@ class JournaldTrigger(WokenTrigger):
             notices.append(f"The journal has no entry of {well_formed(self._match)} so far.")
         return Preparation({"place": place}, tuple(notices))
 
-    def disarm(self) -> None:
-        super().disarm()
-        if self._following:
-            self._following.cancel()
-
     async def check(self, cursor: Cursor | None) -> Observation:
         assert cursor is not None
         if self._followed is None:
             # Our log repeats what watches wait for, so it counts only if it is asked for by name.
             skips_own = "pepewatch" not in self._match and not self._match.startswith("WATCH_ID=")
             self._followed = _Reading(self.rules, cursor, skips_own=skips_own)
-        if self.armed and not self._following:
-            self._following = asyncio.create_task(self._follow(self._followed))
+            if self.armed:
+                self.start(self._follow(self._followed))
         if self._followed.ending:
             return self._followed.ending
         reading = copy(self._followed)
@@ -172,6 +161,5 @@ class JournaldTrigger(WokenTrigger):
             cursors.append(entry.cursor)
             return False
 
-        timeout = min(self.timeout, _PREPARE_SECONDS)
-        await journalctl.read(self._runner, ["--lines=1", *arguments], take, timeout)
+        await journalctl.read(self._runner, ["--lines=1", *arguments], take, self.prepare_timeout)
         return cursors[-1] if cursors else None

@@ -3,6 +3,7 @@
 import os
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from pepewatchd.triggers.file.base import ABSENT
 from pepewatchd.triggers.log import archives
@@ -11,44 +12,60 @@ from pepewatchd.triggers.matching.lines import Block
 from pepewatchd.watches.condition import Cursor
 
 
-def starting_cursor(path: str, *, from_start: bool = False) -> Cursor:
-    """Return the cursor from which only later lines are read, or those of the file too."""
+class Bookmark(NamedTuple):
+    """All that is needed to go on with a log."""
+
+    place: Place | None
+    earlier: Place | None  # In the generation before.
+    archived_ns: int  # Archives up to this age are not news.
+
+    @classmethod
+    def of(cls, cursor: Cursor) -> "Bookmark":
+        place, earlier = (each and Place(**each) for each in (cursor["place"], cursor["earlier"]))
+        return cls(place, earlier, cursor["archived_ns"])
+
+    @property
+    def cursor(self) -> Cursor:
+        place, earlier = (each and asdict(each) for each in (self.place, self.earlier))
+        return {"place": place, "earlier": earlier, "archived_ns": self.archived_ns}
+
+
+def starting_bookmark(path: str, *, from_start: bool = False) -> Bookmark:
+    """Return the bookmark from which only later lines are read, or those of the file too."""
     earlier_files = archives.archives_of(path)
     place, earlier = starting_place(path, from_start=from_start), None
     generations = [each.path for each in earlier_files if each.is_generation]
     if place and not place.offset and generations:
         with suppress(OSError):
             earlier = starting_place(generations[-1])  # Its writer may not have moved on yet.
-    return make_cursor(place, earlier, archives.newest(earlier_files))
+    return Bookmark(place, earlier, archives.newest(earlier_files))
 
 
 class Follower:
     """Each check calls `locate`, and then `advance` until there is no more."""
 
-    def __init__(self, path: str, cursor: Cursor) -> None:
+    def __init__(self, path: str, bookmark: Bookmark) -> None:
         self.current: LogFile | None = None  # The file that has the name.
         self.files: list[LogFile] = []  # All that are open, oldest first.
         self.turnovers = 0  # Rotations and truncations.
         self.lost_its_place = False
         self._path = path
-        self._stored = cursor["place"] and Place(**cursor["place"])
+        self._stored, self._earlier, self._archived_ns = bookmark
         # The generation before: a writer goes on with it until it is told to reopen the log.
         self._previous: LogFile | None = None
-        self._earlier: Place | None = cursor["earlier"] and Place(**cursor["earlier"])
-        self._archived_ns: int = cursor["archived_ns"]  # Archives up to this age are not news.
         self._restored = False
 
     @property
-    def cursor(self) -> Cursor:
+    def bookmark(self) -> Bookmark:
         """Right only when `advance` has found no more."""
         place = self.current.place if self.current else self._stored
-        return make_cursor(place, self._earlier, self._archived_ns)
+        return Bookmark(place, self._earlier, self._archived_ns)
 
     def locate(self, *, was_removed: bool) -> None:
         """Find out what the name stands for now. After an OSError, `advance` still works."""
         current, restoring = self.current, not self._restored
         if restoring and self._earlier and not self._previous:
-            self._previous, _ = archives.find(self._archives(), self._earlier)
+            self._previous, _ = archives.find(archives.archives_of(self._path), self._earlier)
             self.files += [self._previous] if self._previous else []
         try:
             same = current and os.path.samestat(os.stat(self._path), current.status())
@@ -62,7 +79,7 @@ class Follower:
         elif named and (named is current or (not current and _resumes(named, place))):
             # From the very start, no bytes are missing to show a copy and truncation.
             if not place.offset and named.status().st_mtime_ns != place.modified_ns:
-                self._gather(self._archives())
+                self._gather(archives.archives_of(self._path))
             self._make_current(named)
         else:
             self._turn_over(named, place, was_removed)
@@ -94,7 +111,7 @@ class Follower:
     def absorb(self, other: "Follower") -> bool:
         """Take the place of `other`, if the same lines are ahead of both. Say whether it did."""
         if not (self.current and other.current):
-            return not (self.current or other.current) and self.cursor == other.cursor
+            return not (self.current or other.current) and self.bookmark == other.bookmark
         theirs = {file.position for file in other.files}
         if not theirs <= {file.position for file in self.files}:
             return False
@@ -116,18 +133,19 @@ class Follower:
                 self._close(self._previous)
             self._earlier = None
         elif restoring:
-            self._gather(self._archives())
+            self._gather(archives.archives_of(self._path))
         self.turnovers += named is not None
         self._make_current(named)
 
     def _turn_over(self, named: LogFile | None, place: Place, was_removed: bool) -> None:
         held = self.current
-        archived, later = archives.find(self._archives(), place)
+        archived, later = archives.find(archives.archives_of(self._path), place)
         found = archived is not None
         truncated = bool(held and named and os.path.samestat(held.status(), named.status()))
         vanished = not found and (held is None or held.status().st_nlink == 0)
         # An editor or rsync puts a new file in its place that has the old lines, or some of them.
-        continues = bool(vanished and named and not was_removed and _continues(named, place))
+        may_continue = vanished and not was_removed
+        continues = may_continue and named and (named.go_to(place) or named.go_to_moved(place))
         self.lost_its_place = not (held or archived or continues) and place.offset > 0
         if held and not truncated:
             if archived:
@@ -169,16 +187,9 @@ class Follower:
         if file is self._previous:
             self._previous = None
 
-    def _archives(self) -> list[archives.Archive]:
-        return archives.archives_of(self._path)
-
 
 def _resumes(file: LogFile, place: Place) -> bool:
     return file.inode == place.inode and file.go_to(place)
-
-
-def _continues(file: LogFile, place: Place) -> bool:
-    return file.go_to(place) or file.go_to_moved(place)
 
 
 def starting_place(path: str, *, from_start: bool = False) -> Place | None:
@@ -191,11 +202,3 @@ def starting_place(path: str, *, from_start: bool = False) -> Place | None:
             return file.place
     except ABSENT:
         return None
-
-
-def make_cursor(place: Place | None, earlier: Place | None, archived_ns: int) -> Cursor:
-    return {
-        "place": place and asdict(place),
-        "earlier": earlier and asdict(earlier),
-        "archived_ns": archived_ns,
-    }

@@ -15,12 +15,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields, replace
 from operator import attrgetter
-from typing import NamedTuple
 
 from pepewatchd.protocol.text import well_formed
 from pepewatchd.triggers.file.base import ABSENT
 from pepewatchd.triggers.file.matches import MAX_PATHS, Matches
-from pepewatchd.triggers.log.follower import Follower, make_cursor, starting_place
+from pepewatchd.triggers.log.follower import Bookmark, Follower, starting_place
 from pepewatchd.triggers.log.generation import COMPRESSIONS, LogFile, Place
 from pepewatchd.triggers.log.reader import TURN_SECONDS, End, Subscriber
 from pepewatchd.triggers.matching.lines import Hit
@@ -35,16 +34,10 @@ _SAVE_SECONDS = 10
 _values = attrgetter(*(field.name for field in fields(Place)))
 
 
-class _Log(NamedTuple):
-    place: Place | None
-    earlier: Place | None
-    archived_ns: int
-
-
 def starting_cursor(matches: Matches, *, from_start: bool) -> Cursor:
     """Return the cursor from which only later lines are read, or those of the files too."""
     matches.refresh()
-    logs: dict[str, _Log] = {}
+    logs: dict[str, Bookmark] = {}
     for path in sorted(filter(os.path.isfile, matches.paths), key=len):
         if not path.endswith(_PACKED) and _log_of(path, logs) == path:
             logs[path] = _first_seen(starting_place(path, from_start=from_start))
@@ -58,18 +51,18 @@ class LogSet:
         self.waits_for_copy = False
         self._matches = matches
         self._subscriber = subscriber
-        self._logs: dict[str, _Log] = {}
+        self._logs: dict[str, Bookmark] = {}
         self._stored: dict[str, str] = {}
         for line in zlib.decompress(b64decode(cursor["logs"])).decode().splitlines():
             path, place, earlier, archived_ns = json.loads(line)
-            self._logs[path] = _Log(
+            self._logs[path] = Bookmark(
                 place and Place(*place), earlier and Place(*earlier), archived_ns
             )
             self._stored[path] = line
         # Also of names that have gone: the name that a file has now may be noticed later.
         self._by_inode = {log.place.inode: log for log in self._logs.values() if log.place}
         self._stamps: dict[str, tuple[int, int, int]] = {}  # Of each match when it was last read.
-        self._trailed = dict.fromkeys(p for p, log in self._logs.items() if _has_trail(log))
+        self._trailed = {p: None for p, log in self._logs.items() if log.place and log.place.trail}
         self._problems: dict[str, OSError] = {}
         self._unfinished: dict[str, Hit] = {}
         self._deferred: set[str] = set()
@@ -89,7 +82,7 @@ class LogSet:
             raise problem
         note = None if self._matches.paths else "nothing matches"
         unfinished = next(iter(self._unfinished.values()), None)
-        return End(self._cursor(), self._subscriber.token, note, unfinished)
+        return End(self._cursor(), self._subscriber.token, note, unfinished, self._matches.trouble)
 
     def close(self) -> None:
         self._work = None
@@ -162,7 +155,7 @@ class LogSet:
             return None
         return name
 
-    def _identify(self, path: str, own: _Log | None, status: os.stat_result) -> _Log | None:
+    def _identify(self, path: str, own: Bookmark | None, status: os.stat_result) -> Bookmark | None:
         """Return where to read a file that is new under its name, or None if it is too early."""
         renamed = self._by_inode.get(status.st_ino)
         places = [renamed.place] if renamed else []
@@ -182,7 +175,7 @@ class LogSet:
 
     def _read_one(self, path: str, *, was_removed: bool) -> Iterator[None]:
         subscriber = self._subscriber
-        with closing(Follower(path, make_cursor(*self._logs[path]))) as follower:
+        with closing(Follower(path, self._logs[path])) as follower:
             follower.locate(was_removed=was_removed)
             while block := follower.advance():
                 if hit := subscriber.rule.first(block):
@@ -191,17 +184,15 @@ class LogSet:
             self._unfinished.pop(path, None)
             for hit in filter(None, map(subscriber.rule.first, follower.unfinished())):
                 self._unfinished[path] = _named(hit, path)
-            cursor = follower.cursor
-            place, earlier = (
-                each and Place(**each) for each in (cursor["place"], cursor["earlier"])
-            )
+            log = follower.bookmark
             if follower.files or self._must_remember(path):
-                self._keep(path, _Log(place, earlier, cursor["archived_ns"]))
+                self._keep(path, log)
             else:
                 del self._logs[path], self._stored[path]
                 self._trailed.pop(path, None)
             subscriber.turnovers += follower.turnovers
-            subscriber.lost_its_place |= follower.lost_its_place and bool(place) and not was_removed
+            if follower.lost_its_place and log.place and not was_removed:
+                subscriber.lost_its_place = True
 
     def _must_remember(self, path: str) -> bool:
         """Say whether a missing log's old lines may yet be met: in an archive, or after a mount."""
@@ -209,7 +200,7 @@ class LogSet:
             return len(self._logs) <= MAX_PATHS
         return any(_log_of(each, self._logs) == path for each in paths if each.startswith(path))
 
-    def _keep(self, path: str, log: _Log) -> None:
+    def _keep(self, path: str, log: Bookmark) -> None:
         self._logs[path], self._stored[path] = log, _stored(path, log)
         if log.place:
             self._by_inode[log.place.inode] = log
@@ -220,14 +211,14 @@ class LogSet:
             self._stored[oldest] = _stored(oldest, _without_trail(self._logs[oldest]))
 
 
-def _log_of(path: str, logs: dict[str, _Log]) -> str:
+def _log_of(path: str, logs: dict[str, Bookmark]) -> str:
     """Return the log of which a path is an archive, by its name, or else the path itself."""
     found = None if path in logs else _ARCHIVE.fullmatch(path)
     return found[1] if found and found[1] in logs else path
 
 
-def _first_seen(place: Place | None) -> _Log:
-    return _Log(place, None, max(time.time_ns(), place.modified_ns if place else 0))
+def _first_seen(place: Place | None) -> Bookmark:
+    return Bookmark(place, None, max(time.time_ns(), place.modified_ns if place else 0))
 
 
 def _is_at_rest(place: Place, status: os.stat_result) -> bool:
@@ -237,16 +228,12 @@ def _is_at_rest(place: Place, status: os.stat_result) -> bool:
     )  # fmt: skip
 
 
-def _has_trail(log: _Log) -> bool:
-    return bool(log.place and log.place.trail)
-
-
-def _without_trail(log: _Log) -> _Log:
+def _without_trail(log: Bookmark) -> Bookmark:
     place, earlier = (each and replace(each, trail="") for each in (log.place, log.earlier))
-    return _Log(place, earlier, log.archived_ns)
+    return Bookmark(place, earlier, log.archived_ns)
 
 
-def _stored(path: str, log: _Log) -> str:
+def _stored(path: str, log: Bookmark) -> str:
     places = (each and _values(each) for each in (log.place, log.earlier))
     return json.dumps([path, *places, log.archived_ns])
 

@@ -15,7 +15,7 @@ from pepewatchd import threads
 from pepewatchd.linux.inotify import Inotify
 from pepewatchd.tasks import Tasks
 from pepewatchd.triggers.file.events import PathEvents
-from pepewatchd.triggers.log.follower import Follower
+from pepewatchd.triggers.log.follower import Bookmark, Follower
 from pepewatchd.triggers.log.generation import Place
 from pepewatchd.triggers.matching.lines import Block, Hit, LineRule, Sieve
 from pepewatchd.watches.condition import Cursor
@@ -56,6 +56,7 @@ class End:
     token: int  # As it was at that cursor.
     note: str | None  # If there is more to say than that no line has come.
     unfinished: Hit | None  # In a line that still lacks its ending.
+    trouble: str | None  # Why a line may be noticed late.
 
 
 class _Lane:
@@ -99,7 +100,7 @@ class Reader:
     def read(self, subscriber: Subscriber, cursor: Cursor) -> End | None:
         """Take a turn. Return None if there is more to read, or a hit. Raises OSError."""
         if subscriber not in self._lane_of:
-            self._lanes.append(_Lane(Follower(self._path, cursor), subscriber))
+            self._lanes.append(_Lane(Follower(self._path, Bookmark.of(cursor)), subscriber))
             self._lane_of[subscriber] = self._lanes[-1]
         lane = self._lane_of[subscriber]
         self._turn(subscriber)
@@ -109,7 +110,8 @@ class Reader:
         if lane.problem:
             raise lane.problem
         note = None if lane.follower.current else "it does not exist"
-        return End(lane.follower.cursor, subscriber.token, note, lane.unfinished.get(subscriber))
+        unfinished, trouble = lane.unfinished.get(subscriber), self.events.listening.trouble
+        return End(lane.follower.bookmark.cursor, subscriber.token, note, unfinished, trouble)
 
     def forget(self, subscriber: Subscriber) -> None:
         if lane := self._lane_of.pop(subscriber, None):

@@ -47,7 +47,7 @@ class LogTrigger(PathTrigger):
 
     async def prepare(self) -> Preparation:
         try:
-            return await self.before_adding(self._prepare)
+            return await self.in_thread(self._prepare, self.prepare_timeout)
         except Refusal as refusal:
             if refusal.code == "too_large":
                 raise
@@ -79,9 +79,6 @@ class LogTrigger(PathTrigger):
     async def _read(self, cursor: Cursor) -> End | None:
         """Take a turn. Return None if there is more to read, or a hit."""
 
-    @abstractmethod
-    def _trouble(self) -> str | None: ...
-
     def _at_the_end(self, end: End) -> Observation:
         subscriber, stale = self._subscriber, self.rules.stale
         note = end.note or (None if stale else "no matching line yet")
@@ -99,7 +96,7 @@ class LogTrigger(PathTrigger):
         self._saved_turnovers = subscriber.turnovers
         lost = _LOST if subscriber.lost_its_place else None
         seen = Observation(
-            note=joined(note, lost, self._trouble()) or None,
+            note=joined(note, lost, end.trouble) or None,
             cursor=end.cursor,
             cursor_urgent=turned_over,
         )
@@ -125,7 +122,7 @@ class _NameTrigger(LogTrigger):
             self._reader.forget(self._subscriber)
 
     def _prepare(self) -> Preparation:
-        cursor = follower.starting_cursor(self.path, from_start=self._from_start)
+        cursor = follower.starting_bookmark(self.path, from_start=self._from_start).cursor
         notices = self.likely_mistakes()
         if not (cursor["place"] or notices):
             notices = (f"{self.shown} does not exist yet; it will be read from its first line.",)
@@ -138,9 +135,6 @@ class _NameTrigger(LogTrigger):
         self._reader.begin()
         turn = partial(self._reader.read, self._subscriber, cursor)
         return await self.in_thread(turn, self.timeout)
-
-    def _trouble(self) -> str | None:
-        return self._reader.events.listening.trouble if self._reader else None
 
 
 class _PatternTrigger(LogTrigger):
@@ -175,9 +169,6 @@ class _PatternTrigger(LogTrigger):
         if self._logs and self._logs.waits_for_copy:
             self.wake_within(_COPY_PATIENCE_SECONDS)
         return end
-
-    def _trouble(self) -> str | None:
-        return self._matches.trouble
 
 
 def _observation(hit: Hit) -> Observation:

@@ -57,9 +57,9 @@ class LineRule:
         """Raises a Refusal."""
         flags = "(?i)" if rules.ignore_case else ""
         texts = [flags + re.escape(text) for text in rules.contains]
-        # Under --stale a wanted line ends nothing, and with no rule for it any line is one.
-        self.reads_on = bool(rules.stale)
-        patterns = rules.matches or (("^",) if self.reads_on and not texts else ())
+        self.reads_on = bool(rules.stale)  # Then a wanted line ends nothing.
+        wants_any = not texts and (self.reads_on or not rules.fail_matches)
+        patterns = rules.matches or (("^",) if wants_any else ())
         self.wanted = [*texts, *(flags + each for each in patterns)]
         self.failures = [flags + each for each in rules.fail_matches]
         plain = () if flags else rules.contains

@@ -33,10 +33,6 @@ class _Certificate(NamedTuple):
     fault: str | None = None
 
 
-class _NoCertificate(Exception):
-    """The text says why."""
-
-
 class CertTrigger(Trigger):
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
@@ -59,8 +55,6 @@ class CertTrigger(Trigger):
                 return self._judge(await self._fetch())
         except TimeoutError:
             return Observation(error=f"no certificate within {format_duration(self.timeout)}")
-        except _NoCertificate as error:
-            return Observation(error=str(error))
         except OSError as error:
             reason = http.explain(error) if error.errno else "the server hung up in the handshake"
             return Observation(error=reason)
@@ -106,7 +100,7 @@ class CertTrigger(Trigger):
         context.verify_flags |= flags
         address = self.settings["address"]
         if isinstance(opened := await connect(address, self.timeout), NotReached):
-            raise _NoCertificate(opened.reason)
+            raise Refusal("failed", opened.reason)
         transport, _ = await asyncio.get_running_loop().create_connection(
             asyncio.Protocol,
             sock=opened.socket,

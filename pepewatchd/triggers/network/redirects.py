@@ -8,7 +8,6 @@ import os
 
 import httpx
 
-from pepewatchd.triggers.network.request import header_pairs
 from pepewatchd.watches.condition import Settings
 
 _MAX_REDIRECTS = 20
@@ -19,7 +18,9 @@ class Trail:
     def __init__(self, settings: Settings) -> None:
         self.url = self._first = httpx.URL(settings["url"])
         self._method: str = settings.get("method", "GET")
-        self._headers = header_pairs(settings)
+        self._headers = [
+            os.fsencode(each).partition(b": ")[::2] for each in settings.get("header", ())
+        ]
         self._body = os.fsencode(settings["data"]) if "data" in settings else None
         self._cookies = httpx.Cookies()
         self._redirects = 0

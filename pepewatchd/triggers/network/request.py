@@ -1,6 +1,5 @@
 """The settings of `--url`: what is asked, and which statuses are wanted."""
 
-import os
 import re
 from urllib.parse import urlsplit
 
@@ -38,11 +37,6 @@ def normalize(given: Settings, cwd: str) -> Settings:
 def is_wanted(status: int, settings: Settings) -> bool:
     wanted = str(settings.get("status") or "2xx").split(",")
     return str(status) in wanted or f"{status // 100}xx" in wanted
-
-
-def header_pairs(settings: Settings) -> list[tuple[bytes, bytes]]:
-    lines = (os.fsencode(line).partition(b": ") for line in settings.get("header", ()))
-    return [(name, value) for name, _, value in lines]
 
 
 def _url(given: str, *, on_socket: bool) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pepewatchd.processes.environment import MARKER_VARIABLE
 from pepewatchd.protocol.limits import ENVIRONMENT_BYTES, KIB
-from pepewatchd.protocol.process import Identity
+from pepewatchd.protocol.process import Identity, all_pids
 from pepewatchd.triggers.process.scripts import is_interpreter, script_name
 
 OWN_PROGRAMS = ("pepectl", "pepewatchd")
@@ -14,10 +14,6 @@ OWN_PROGRAMS = ("pepectl", "pepewatchd")
 _COMM_BYTES = 15
 _SIZES = {"comm": 128, "cmdline": 256 * KIB, "environ": ENVIRONMENT_BYTES + KIB}
 _NODE_THREAD = "MainThread"  # What recent versions of node call themselves, or end their name with.
-
-
-def all_pids() -> set[int]:
-    return {int(each) for each in os.listdir("/proc") if each.isdigit()}
 
 
 def find(name: str, among: Iterable[int] | None = None) -> list[int]:

@@ -7,14 +7,11 @@ from collections.abc import Callable
 
 from pepewatchd import threads
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.process import boot_id
+from pepewatchd.protocol.process import all_pids, boot_id
 from pepewatchd.protocol.text import well_formed
-from pepewatchd.triggers.base import Preparation, Setup, Trigger
-from pepewatchd.triggers.pid import AlreadyGone
-from pepewatchd.triggers.process.search import OWN_PROGRAMS, all_pids, find, some_are_hidden
-from pepewatchd.triggers.unit.bus import bus_addresses
-from pepewatchd.triggers.unit.manager import Managers
-from pepewatchd.triggers.unit.shutdown import REBOOTED, shutdown_remark
+from pepewatchd.triggers.base import AlreadyGone, Preparation, Setup, Trigger
+from pepewatchd.triggers.process.search import OWN_PROGRAMS, find, some_are_hidden
+from pepewatchd.triggers.unit.manager import REBOOTED, Managers
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 _LONGEST_NAME = 255
@@ -71,8 +68,9 @@ class ProcessTrigger(Trigger):
         if rules.negate or rules.after_false:
             return Preparation(None, (f"No process is named {shown} now.",))
         raise AlreadyGone(
+            "invalid",
             f"No process is named {shown}; it may have ended already. Give its whole name, with "
-            "no arguments (see: ps -e), or add --after-false to wait for the end of its next run."
+            "no arguments (see: ps -e), or add --after-false to wait for the end of its next run.",
         )
 
     async def start_afresh(self, cursor: Cursor | None) -> Cursor | None:
@@ -113,15 +111,14 @@ class ProcessTrigger(Trigger):
             return Observation(error=f"none is to be seen, but {_HIDDEN}")
         last = self._last_seen or cursor
         if last and self._running != [] and not self.rules.negate:
-            self._cut_short = REBOOTED if last["boot"] != boot_id() else await self._shutdown()
+            self._cut_short = REBOOTED
+            if last["boot"] == boot_id():
+                self._cut_short = await self._managers.take(self).shutdown_remark()
         self._running, cause = [], self._cut_short
         return Observation(
             True, last["pids"] if last else "", went_wrong=bool(cause), remark=cause,
             note=cause or "none is running",
         )  # fmt: skip
-
-    async def _shutdown(self) -> str | None:
-        return await shutdown_remark(self._managers.take(self, bus_addresses({}, user=False)))
 
     async def _find(self, search: Callable[[], list[int]]) -> list[int]:
         try:

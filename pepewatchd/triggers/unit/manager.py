@@ -1,10 +1,16 @@
 """A systemd manager on its bus, shared by the watches that need it."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from pepewatchd.triggers.unit.bus import BUS, BUS_PATH, Bus, BusError
+from pepewatchd.triggers.unit.bus import BUS, BUS_PATH, Bus, BusError, bus_addresses
 
+REBOOTED = "the machine has rebooted, so it may not have finished"
+
+_SHUTTING_DOWN = "the machine is shutting down, so it may not have finished"
+_REMARK_SECONDS = 0.5
 _SYSTEMD, _PATH = "org.freedesktop.systemd1", "/org/freedesktop/systemd1"
 _MANAGER, _UNIT = f"{_SYSTEMD}.Manager", f"{_SYSTEMD}.Unit"
 _PROPERTIES = "org.freedesktop.DBus.Properties"
@@ -21,8 +27,10 @@ class Managers:
     def __init__(self) -> None:
         self._users: dict[object, Manager] = {}
 
-    def take(self, user: object, addresses: tuple[str, ...]) -> "Manager":
+    def take(self, user: object, addresses: tuple[str, ...] = ()) -> "Manager":
+        """Without addresses it is the system's."""
         if user not in self._users:
+            addresses = addresses or bus_addresses({}, user=False)
             same = (each for each in self._users.values() if each.bus.addresses == addresses)
             self._users[user] = next(same, None) or Manager(addresses)
         return self._users[user]
@@ -34,7 +42,7 @@ class Managers:
 
 
 class Manager:
-    """Its calls raise BusError, and have no timeout."""
+    """But for `shutdown_remark`, its calls raise BusError and have no timeout."""
 
     def __init__(self, addresses: tuple[str, ...]) -> None:
         self.bus = Bus(addresses, self._signalled, self._lost)
@@ -57,9 +65,13 @@ class Manager:
         (files,) = await self._call(_PATH, _MANAGER, "ListUnitFiles")
         return sorted(path.rpartition("/")[2] for path, _ in files)
 
-    async def is_shutting_down(self) -> bool:
-        ((_, state),) = await self._call(_PATH, _PROPERTIES, "Get", _MANAGER, "SystemState")
-        return bool(state == "stopping")
+    async def shutdown_remark(self) -> str | None:
+        """Return what to say if the machine is stopping, which ends a job before it ends us."""
+        with suppress(BusError, TimeoutError):  # There may be no systemd.
+            async with asyncio.timeout(_REMARK_SECONDS):
+                ((_, state),) = await self._call(_PATH, _PROPERTIES, "Get", _MANAGER, "SystemState")
+                return _SHUTTING_DOWN if state == "stopping" else None
+        return None
 
     async def follow(self, path: str, listener: Listener) -> None:
         """Call it before each look at the unit: it renews whatever has been lost."""

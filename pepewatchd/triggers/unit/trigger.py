@@ -12,13 +12,11 @@ from pepewatchd.protocol.process import boot_id
 from pepewatchd.triggers.base import Preparation, Setup
 from pepewatchd.triggers.matching.patterns import compile_pattern
 from pepewatchd.triggers.unit.bus import BusError, bus_addresses
-from pepewatchd.triggers.unit.manager import Manager, Managers, Properties
+from pepewatchd.triggers.unit.manager import REBOOTED, Manager, Managers, Properties
 from pepewatchd.triggers.unit.names import RUNNING, nearest, read_name, read_states
-from pepewatchd.triggers.unit.shutdown import REBOOTED, shutdown_remark
 from pepewatchd.triggers.woken import WokenTrigger
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
-_PREPARE_SECONDS = 10  # pepectl is waiting.
 _RETRY_SECONDS = (0.25, 30)  # The first, and the longest.
 _STARTED = "ActiveEnterTimestamp"
 _CHANGED = "StateChangeTimestamp"
@@ -67,9 +65,8 @@ class UnitTrigger(WokenTrigger):
         return self._managers.take(self, addresses)
 
     async def prepare(self) -> Preparation:
-        seconds = min(self.timeout, _PREPARE_SECONDS)
         try:
-            unit = await self._ask(seconds)
+            unit = await self._ask(self.prepare_timeout)
         except BusError as error:
             notice = f"For now the check is an error: {self._explain(error)}."
             now = time.time_ns() // 1000 if self.rules.after_false else None
@@ -83,7 +80,7 @@ class UnitTrigger(WokenTrigger):
             return Preparation(cursor, notices)
         hint = ""
         with suppress(BusError, TimeoutError):
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(self.prepare_timeout):
                 names = await self._manager.loaded_names()
                 hint = nearest(self._name, names)  # It stands if time runs out.
                 names += await self._manager.installed_names()
@@ -95,8 +92,6 @@ class UnitTrigger(WokenTrigger):
 
     def disarm(self) -> None:
         super().disarm()
-        if self._retrying:
-            self._retrying.cancel()
         self._manager.unfollow(self._heard)
         self._managers.release(self)
 
@@ -136,8 +131,8 @@ class UnitTrigger(WokenTrigger):
             if seen.output in _AT_REST:
                 self._busy_in = None
         elif self._busy_in:
-            cause = REBOOTED if self._busy_in != boot_id() else await shutdown_remark(self._manager)
-            if cause:
+            same_boot = self._busy_in == boot_id()
+            if cause := await self._manager.shutdown_remark() if same_boot else REBOOTED:
                 return replace(seen, went_wrong=True, remark=cause)
         return seen
 
@@ -147,7 +142,7 @@ class UnitTrigger(WokenTrigger):
             unit = await self._ask(self.timeout)
         except BusError as error:
             if self.armed and not self._retrying:
-                self._retrying = asyncio.create_task(self._wake_when_it_is_back())
+                self._retrying = self.start(self._wake_when_it_is_back())
             return Observation(error=self._explain(error))
         self._exists |= _is_there(unit)
         if not self._exists:

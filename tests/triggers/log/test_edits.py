@@ -5,7 +5,7 @@ from contextlib import closing, nullcontext
 
 import pytest
 
-from pepewatchd.triggers.log.follower import Follower, starting_cursor
+from pepewatchd.triggers.log.follower import Bookmark, Follower, starting_bookmark
 from pepewatchd.triggers.matching.lines import LineRule
 from tests.support.records import make_rules
 from tests.triggers.watcher import append
@@ -19,7 +19,7 @@ def numbers(first, last):
 
 def first_hit(log, cursor):
     rule = LineRule(make_rules(contains="READY"))
-    with closing(Follower(str(log), cursor)) as follower:
+    with closing(Follower(str(log), Bookmark.of(cursor))) as follower:
         follower.locate(was_removed=False)
         hits = map(rule.first, iter(follower.advance, None))
         return next((hit.line for hit in hits if hit), False)
@@ -46,13 +46,13 @@ def test_one_edit_after_another(watcher, down):
 def test_reading_goes_on_after_the_last_old_line(tmp_path, command, last):
     log = tmp_path / "f"
     log.write_text(numbers(1, 60_000) + "READY old\n" + numbers(-9, -1))
-    cursor = starting_cursor(str(log))
+    cursor = starting_bookmark(str(log)).cursor
     append(log, last + "\n" * ("half" not in last))
-    with closing(Follower(str(log), cursor)) as follower:
+    with closing(Follower(str(log), Bookmark.of(cursor))) as follower:
         follower.locate(was_removed=False)
         while follower.advance():
             pass
-        cursor = follower.cursor
+        cursor = follower.bookmark.cursor
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     append(log, "\nREADY new\n")
     assert first_hit(log, cursor) == "READY new"
@@ -73,7 +73,7 @@ def test_reading_goes_on_after_the_last_old_line(tmp_path, command, last):
 def test_a_new_log_that_repeats_the_old_is_read_from_its_start(tmp_path, old, new, command):
     log = tmp_path / "f"
     log.write_text(old)
-    cursor = starting_cursor(str(log))
+    cursor = starting_bookmark(str(log)).cursor
     (tmp_path / "t").write_text(new)
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     assert first_hit(log, cursor) == "READY"
@@ -82,7 +82,7 @@ def test_a_new_log_that_repeats_the_old_is_read_from_its_start(tmp_path, old, ne
 def test_a_stored_cursor_may_lack_the_trail(tmp_path):
     log = tmp_path / "f"
     log.write_text("READY old\n")
-    cursor = starting_cursor(str(log))
+    cursor = starting_bookmark(str(log)).cursor
     del cursor["place"]["trail"]
     append(log, "READY new\n")
     assert first_hit(log, cursor) == "READY new"

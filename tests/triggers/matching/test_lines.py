@@ -18,7 +18,7 @@ def line_by_line(match, lines):
             return Hit(line, True)
         has_text = all(text in line for text in match.contains)
         has_pattern = all(re.search(pattern, line) for pattern in match.matches)
-        if (match.contains or match.matches) and has_text and has_pattern:
+        if (match.contains or match.matches or not match.fail_matches) and has_text and has_pattern:
             return Hit(line, False)
     return None
 
