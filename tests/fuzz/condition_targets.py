@@ -12,15 +12,20 @@ from pepewatchd.protocol.catalog import TRIGGERS
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.times import parse_when
 from pepewatchd.triggers.matching import field
-from pepewatchd.triggers.matching.numbers import find_number
+from pepewatchd.triggers.matching.numbers import find_number, parse_number
 
 _NOW = 1_800_000_000
 _SUBJECTS = {kind.subject.flag for kind in TRIGGERS.values()}
 
 
 def number(data):
+    """What is taken as N means the same in an output."""
+    text, bound = data.decode(errors="replace"), None
     with suppress(ValueError):
-        assert math.isfinite(find_number(data.decode(errors="replace")))
+        assert math.isfinite(find_number(text))
+    with suppress(ValueError):
+        bound = parse_number(text)
+    assert bound is None or bound == find_number(text)
 
 
 def when(data):

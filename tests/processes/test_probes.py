@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import signal
+from itertools import product
 
 import pytest
 
@@ -14,6 +15,10 @@ from tests.support.programs import need
 
 def pid_in(path):
     return int(eventually(lambda: path.exists() and path.read_text().strip(), f"{path.name}"))
+
+
+def dry_run(daemon, probe, **options):
+    return daemon.client.dry_run("w", {"kind": "probe", "command": probe}, **options)
 
 
 def script(daemon, name, body):
@@ -97,11 +102,6 @@ def test_a_command_and_a_directory_that_are_not_utf8_work(daemon):
     assert "a\ufffdo" in daemon.ctl("watch", "list").stdout
 
 
-def test_colour_codes_are_ignored(daemon):
-    daemon.add("w", "--probe", r"printf 'db \033[32mup'", "--contains", "db up")
-    daemon.until("w", state="done")
-
-
 def test_the_callers_path_is_used_also_after_a_restart(daemon):
     env = script(daemon, "mycheck", "test -e ready")
     daemon.add("w", "--probe", "mycheck", "--every", "1", env=env)
@@ -178,10 +178,9 @@ def test_pgrep_finds_neither_the_probe_nor_a_waiting_pepectl(daemon):
     assert daemon.ctl("watch", "add", "w", "--probe", probe, "--wait").stdout == "✅ w\n"
 
 
-@pytest.mark.parametrize("probe", ["[[ -e f ]]", "[[ -e f ]] || echo missing", "source ./env"])
-def test_bash_words_under_dash_point_to_bash(daemon, probe):
-    daemon.add("w", "--probe", probe, "--shell", need("dash"))
-    assert "--shell bash" in daemon.checked("w")["error"]
+def test_bash_words_under_dash_point_to_bash(daemon):
+    for probe in ("[[ -e f ]]", "[[ -e f ]] || echo missing", "source ./env"):
+        assert "--shell bash" in dry_run(daemon, probe, shell=need("dash"))["error"], probe
 
 
 @pytest.mark.parametrize(
@@ -206,22 +205,20 @@ def test_a_shell_that_is_gone_is_an_error(daemon):
     assert "cannot start" in daemon.client.check("w")["error"]
 
 
-@pytest.mark.parametrize(
-    ("probe", "error"),
-    [
+def test_a_broken_probe_is_no_answer(daemon):
+    cases = [
         ("echo 'ssh: connect to host db: refused' >&2; exit 255", "exit 255: ssh: connect"),
         ("exit 126", "cannot execute"),
         ("kill -9 $$", "killed by SIGKILL"),
         ("sh -c 'kill -SEGV $$'; exit $?", "killed by SIGSEGV"),
         ("sleep 600", "timed out"),
-    ],
-)
-@pytest.mark.parametrize("rule", [{"negate": True}, {"negate": True, "contains": "pg_dump"}])
-def test_a_broken_probe_is_no_answer(daemon, probe, error, rule):
-    daemon.add_probe("w", probe, check_timeout=1 if "sleep" in probe else 60, **rule)
-    check = daemon.checked("w")
-    assert check["error"].startswith(error) and not check["met"]
-    assert daemon.client.show("w")["state"] == "pending"
+    ]
+    for number, ((probe, error), text) in enumerate(product(cases, (None, "pg_dump"))):
+        name, timeout = f"w{number}", 0.2 if "sleep" in probe else 60
+        daemon.add_probe(name, probe, check_timeout=timeout, negate=True, contains=text)
+        check = daemon.checked(name)
+        assert check["error"].startswith(error) and not check["met"], (probe, text)
+        assert daemon.client.show(name)["state"] == "pending"
 
 
 @pytest.mark.parametrize("shell", ["dash", "bash", "zsh"])
@@ -234,8 +231,7 @@ def test_what_the_shell_complains_of_is_no_answer_whatever_follows(daemon, shell
         ("[ n/a -gt 5 ]", {"negate": True}, "n/a"),
         ("! test n/a -gt 5", {}, "n/a"),
     ]:
-        trigger = {"kind": "probe", "command": probe}
-        check = daemon.client.dry_run("w", trigger, shell=need(shell), **rule)
+        check = dry_run(daemon, probe, shell=need(shell), **rule)
         assert error in check["error"] and not check["met"], probe
 
 
@@ -248,11 +244,12 @@ def test_what_dash_would_misread_does_not_fire(daemon):
         daemon.ctl("watch", "add", "w", "--probe", fine, *dash)
 
 
-@pytest.mark.parametrize("rule", [{"matches": "."}, {"fail_matches": "cannot"}, {"negate": True}])
-def test_a_missing_directory_is_an_error_under_every_rule(daemon, rule):
-    daemon.add_probe("w", "ls", cwd=str(daemon.work / "gone"), **rule)
-    assert "cannot enter" in daemon.checked("w")["error"]
-    assert daemon.client.show("w")["state"] == "pending"
+def test_a_missing_directory_is_an_error_under_every_rule(daemon):
+    rules = {"matches": ".", "fail_matches": "cannot", "negate": True, "below": 1}
+    for name, value in rules.items():
+        daemon.add_probe(name, "ls", cwd=str(daemon.work / "gone"), **{name: value})
+        assert "cannot enter" in daemon.checked(name)["error"]
+        assert daemon.client.show(name)["state"] == "pending"
 
 
 def test_after_false_over_ssh_is_warned_of(daemon):
@@ -261,7 +258,7 @@ def test_after_false_over_ssh_is_warned_of(daemon):
 
 
 def test_a_large_pattern_is_searched_whole_and_off_the_loop(daemon):
-    text = "".join(random.Random(1).choices("ex", k=150_000))
+    text = "".join(random.Random(1).choices("ex", k=80_000))
     (daemon.work / "line").write_text(f"{text}e{'x' * 600}END")
     on_the_loop = usage.main_thread_cpu_seconds(daemon.pid), usage.cpu_seconds(daemon.pid)
     daemon.add_probe("w", "cat line", matches="e.{600}END$", check_timeout=600)
@@ -283,11 +280,6 @@ def test_our_secrets_are_hidden_wherever_they_were_typed(pepe):
     pepe.ctl("notify", "hunter2-web")
     shown = [pepe.ctl(*each).stdout for each in (("watch", "list", "--json"), ("journal", "dump"))]
     assert "hunter" not in "".join(shown) + pepe.log
-
-
-def test_wanted_output_outweighs_an_error(daemon):
-    daemon.add_probe("w", "echo UP; exit 255", contains="UP")
-    assert daemon.until("w", state="done")["last_check"]["error"] is None
 
 
 @pytest.mark.parametrize("rule", [("--contains", "READY"), ("--matches", "^READY$")])

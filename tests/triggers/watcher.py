@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from tests.support.polling import eventually
@@ -28,6 +29,10 @@ class Watcher:
 
     def fired(self, name="w"):
         return self.pepe.until(name, state="done")
+
+    def fired_at(self, name):
+        """Return when the check was that fired it, in whole seconds."""
+        return datetime.fromisoformat(self.fired(name)["last_check"]["at"]).timestamp()
 
     def output(self, name="w"):
         return self.fired(name)["last_check"]["output"]

@@ -138,19 +138,21 @@ def test_a_name_that_is_not_text(watcher):
     assert watcher.fired()["text"].endswith("a�o\x1b")
 
 
-@pytest.mark.parametrize("written", ["upload", "upload/deep/er/part"])
-def test_settled_waits_for_the_last_write(watcher, written):
-    path = watcher.work / written
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    watcher.add(file("upload", settled=3))
+def test_settled_waits_for_the_last_write(watcher):
+    paths = {"file": watcher.work / "file", "tree": watcher.work / "tree/deep/er/part"}
+    for name, path in paths.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        watcher.add(file(name, settled=3), name)
     for _ in range(8):
         time.sleep(0.25)
-        last_write = time.monotonic()
-        append(path, "x")
-        os.utime(path, (0, 0))  # As rsync and tar do.
-    assert watcher.fired()["checks"] == 1
-    assert time.monotonic() - last_write >= 3
+        last_write = time.time()
+        for path in paths.values():
+            append(path, "x")
+            os.utime(path, (0, 0))  # As rsync and tar do.
+    for name in paths:
+        assert watcher.fired(name)["checks"] == 1
+        assert watcher.fired_at(name) >= int(last_write + 2.9), name
 
 
 def test_a_file_that_settled_earlier_needs_no_wait(watcher):

@@ -1,7 +1,6 @@
 """--stale on files and logs."""
 
 import time
-from datetime import datetime
 
 from tests.triggers.watcher import append
 
@@ -12,11 +11,6 @@ def add_each(watcher, *triggers):
     for number, (kind, path) in enumerate(triggers):
         watcher.add({"kind": kind, "path": path}, f"w{number}", stale=STALE)
     return [f"w{number}" for number in range(len(triggers))]
-
-
-def checked_at(watcher, name):
-    """Return when the check was that fired it, in whole seconds."""
-    return datetime.fromisoformat(watcher.fired(name)["last_check"]["at"]).timestamp()
 
 
 def test_news_puts_the_end_off_also_when_it_came_while_the_daemon_was_down(watcher):
@@ -32,7 +26,7 @@ def test_news_puts_the_end_off_also_when_it_came_while_the_daemon_was_down(watch
     watcher.fired("unmatched")
     watcher.fired("missing")
     for name in names:
-        assert checked_at(watcher, name) >= int(written_at + STALE - 0.1), name
+        assert watcher.fired_at(name) >= int(written_at + STALE - 0.1), name
 
 
 def test_a_file_that_comes_and_goes_is_news(watcher):
@@ -43,7 +37,7 @@ def test_a_file_that_comes_and_goes_is_news(watcher):
         (watcher.work / "spool").touch()
         (watcher.work / "spool").unlink()
     for name in names:
-        assert checked_at(watcher, name) >= int(written_at + STALE - 0.1), name
+        assert watcher.fired_at(name) >= int(written_at + STALE - 0.1), name
 
 
 def test_a_file_that_was_written_long_ago_is_stale_at_once(watcher):

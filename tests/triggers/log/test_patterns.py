@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.triggers.log.test_rotation import Log
+from tests.triggers.log.test_rotation import Logs
 from tests.triggers.watcher import append
 
 
@@ -31,27 +31,26 @@ def test_old_logs_are_read_from_their_end_and_new_ones_from_their_start(watcher)
 
 
 @pytest.mark.parametrize("down", [False, True])
-@pytest.mark.parametrize("style", ["create", "nocreate\ncompress", "copytruncate"])
-def test_archives_that_match_are_not_new(watcher, style, down):
-    log = Log(watcher, style)
-    log.write("READY older\n")
-    log.rotate()
-    log.write("READY old\n")
-    watcher.add(logs("app.log*"), contains="READY")
-    watcher.add(logs("app.log*"), "between", contains="between")
+def test_archives_that_match_are_not_new(watcher, down):
+    rotated = Logs(watcher, ["create", "nocreate\ncompress", "copytruncate"])
+    for name in rotated:
+        watcher.add(logs(f"{name}/app.log*"), name, contains="READY")
+        watcher.add(logs(f"{name}/app.log*"), f"{name} between", contains="between")
     with watcher.down() if down else nullcontext():
-        log.write("between\n")
-        log.rotate()
-        log.write("noise\n")
-        log.rotate()
-    watcher.fired("between")
-    watcher.unmet()
-    log.path.unlink(missing_ok=True)
-    watcher.unmet()
+        rotated.write("between\n")
+        rotated.rotate()
+        rotated.write("noise\n")
+        rotated.rotate()
+    for name, log in rotated.each.items():
+        watcher.fired(f"{name} between")
+        watcher.unmet(name)
+        log.path.unlink(missing_ok=True)
+        watcher.unmet(name)
     watcher.pepe.crash_and_restart()
-    watcher.unmet()
-    log.write("READY new\n")
-    assert watcher.output() == "READY new"
+    for name, log in rotated.each.items():
+        watcher.unmet(name)
+        log.write("READY new\n")
+        assert watcher.output(name) == "READY new", name
 
 
 @pytest.mark.parametrize("down", [False, True])

@@ -1,6 +1,7 @@
 """--log through rotations by the real logrotate: no new line is missed, and no old one fires."""
 
 import os
+import re
 import shutil
 import time
 
@@ -16,10 +17,11 @@ STYLES = ["create", "nocreate\ncompress", "copytruncate", "copytruncate\ncompres
 
 
 class Log:
-    def __init__(self, watcher, style):
-        self.path, self.style = watcher.work / "app.log", style
+    def __init__(self, watcher, style, directory="."):
+        self.path, self.style = watcher.work / directory / "app.log", style
+        self.path.parent.mkdir(exist_ok=True)
         self._pepe = watcher.pepe
-        self._config = watcher.pepe.root / "logrotate.conf"
+        self._config = self.path.with_name("logrotate.conf")
         self._config.write_text(f"{self.path} {{\nrotate 9\nmissingok\n{style}\n}}\n")
         self._config.chmod(0o644)
         self.path.parent.chmod(0o755)
@@ -37,47 +39,69 @@ class Log:
         self._rotated_at = int(time.time())
 
 
-@pytest.fixture(params=STYLES, ids=lambda style: style.replace("\n", "+"))
-def log(request, watcher):
-    """A log and an archive, both with lines that must not count."""
-    log = Log(watcher, request.param)
-    log.write("READY older\n")
-    log.rotate()
-    log.write("READY old\n")
-    return log
+class Logs:
+    """A log for each style, in a directory and under a watch that are named after it.
+
+    Each has an archive, and both have lines that must not count.
+    """
+
+    def __init__(self, watcher, styles):
+        names = ("-".join(re.findall(r"[a-z]+", style)) for style in styles)
+        self.each = {n: Log(watcher, style, n) for n, style in zip(names, styles, strict=True)}
+        self.write("READY older\n")
+        self.rotate()
+        self.write("READY old\n")
+
+    def __iter__(self):
+        return iter(self.each)
+
+    def write(self, text):
+        for log in self.each.values():
+            log.write(text)
+
+    def rotate(self):
+        for log in self.each.values():
+            log.rotate()
 
 
-def test_following_through_rotations(watcher, log):
-    watcher.add(LOG, contains="READY")
+def test_following_through_rotations(watcher):
+    logs = Logs(watcher, STYLES)
+    for name in logs:
+        watcher.add(LOG | {"path": f"{name}/app.log"}, name, contains="READY")
     for _ in range(2):
-        log.rotate()
-        log.write("noise\n")
-        watcher.unmet()
-    with watcher.down():
-        pass
-    watcher.unmet()
-    log.write("READY new\n")
-    assert watcher.output() == "READY new"
+        logs.rotate()
+        logs.write("noise\n")
+        for name in logs:
+            watcher.unmet(name)
+    watcher.pepe.crash_and_restart()
+    for name in logs:
+        watcher.unmet(name)
+    logs.write("READY new\n")
+    for name in logs:
+        assert watcher.output(name) == "READY new", name
     eventually(lambda: not any("app.log" in name for name in watcher.open_files().values()))
 
 
 @pytest.mark.parametrize("unwatched", ["frozen", "down"])
 @pytest.mark.parametrize("starts_empty", [False, True])
-def test_lines_rotated_away_unseen_are_found(watcher, log, unwatched, starts_empty):
-    if starts_empty:
-        log.rotate()
-        log.path.touch()
-    for word in ("first", "second", "third", "READY"):
-        watcher.add(LOG, word, contains=word)
+def test_lines_rotated_away_unseen_are_found(watcher, unwatched, starts_empty):
+    logs, words = Logs(watcher, STYLES), ("first", "second", "third")
+    for name, log in logs.each.items():
+        if starts_empty:
+            log.rotate()
+            log.path.touch()
+        for word in (*words, "READY"):
+            watcher.add(LOG | {"path": str(log.path)}, f"{name} {word}", contains=word)
     with getattr(watcher, unwatched)():
-        log.write("first\n")
-        log.rotate()
-        log.write("second\n")
-        log.rotate()
-        log.write("third, and longer than all that the log held before\n")
-    for word in ("first", "second", "third"):
-        assert watcher.output(word).startswith(word)
-    assert watcher.unmet("READY")["note"] == "no matching line yet"
+        logs.write("first\n")
+        logs.rotate()
+        logs.write("second\n")
+        logs.rotate()
+        logs.write("third, and longer than all that the log held before\n")
+    for name in logs:
+        for word in words:
+            assert watcher.output(f"{name} {word}").startswith(word), name
+        assert watcher.unmet(f"{name} READY")["note"] == "no matching line yet", name
 
 
 @pytest.mark.parametrize("restart", [False, True])

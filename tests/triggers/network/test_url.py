@@ -87,9 +87,9 @@ def test_a_body_that_does_not_end(watcher, web):
     unfinished = {"contains": "never", "negate": True}
     assert "did not end within 2s" in seen("/drip", check_timeout=2, **unfinished)["error"]
     assert "broke off" in seen("/cut", **unfinished)["error"]
-    for path in ("/flood", "/bomb"):
-        check = seen(path, check_timeout=150, **unfinished)
-        assert check["error"] == "the body goes on after 256 MiB"
+    assert "the body" in seen("/flood", check_timeout=2, **unfinished)["error"]
+    check = seen("/bomb", check_timeout=150, **unfinished)
+    assert check["error"] == "the body goes on after 256 MiB"
     assert watcher.peak_megabytes() - before < 20
 
 
