@@ -1,7 +1,6 @@
 """Any Apprise URL: ntfy, Slack, e-mail, Matrix, Gotify and the rest."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib import invalidate_caches
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 TIMEOUT_SECONDS = 60  # Apprise's own are per read, and a service may need several requests.
 
-_MAX_THREADS = 64
 _TITLE_CHARACTERS = 80
 
 
@@ -27,9 +25,6 @@ class AppriseChannel(Channel):
     def __init__(self, clock: Clock, host: str) -> None:
         self._clock = clock
         self._host = host
-        # Apprise blocks. In the loop's own small pool, stalled targets would delay the others.
-        self._threads = ThreadPoolExecutor(_MAX_THREADS, "apprise")
-        self._loading = asyncio.Lock()
 
     def accept(self, address: str) -> str:
         if find_spec("apprise") is None:
@@ -55,16 +50,16 @@ class AppriseChannel(Channel):
         try:
             await send_parts(parcel, parts, self._clock, send)
         finally:
-            with suppress(RuntimeError):  # The daemon is stopping.
-                self._threads.submit(service.close)
+            with suppress(RuntimeError):  # No thread can be started.
+                threads.afterwards(service, service.close)
 
     async def _service(self, url: str) -> "Service":
         self.accept(url)
-        async with self._loading:  # The first URL makes Apprise import its plugins.
-            await threads.preload("apprise")
-            from pepewatchd.channels.apprise_service import Service
+        await threads.preload("apprise")
+        from pepewatchd.channels.apprise_service import Service
 
-            return await asyncio.get_running_loop().run_in_executor(self._threads, Service, url)
+        # One at a time, since the first URL makes Apprise import its plugins.
+        return await threads.in_turn(Service, partial(Service, url))
 
     async def _post(self, service: "Service", title: str, text: str, leaving: Leaving) -> None:
         from pepewatchd.channels.apprise_service import Attempt
@@ -72,7 +67,8 @@ class AppriseChannel(Channel):
         loop = asyncio.get_running_loop()
         connected = loop.create_future()
         attempt = Attempt(partial(loop.call_soon_threadsafe, connected.set_result, None))
-        sent = loop.run_in_executor(self._threads, service.send, title, text, attempt)
+        send = partial(service.send, title, text, attempt)
+        sent = loop.create_task(threads.in_turn(service, send))
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 await asyncio.wait((connected, sent), return_when=asyncio.FIRST_COMPLETED)
@@ -84,5 +80,6 @@ class AppriseChannel(Channel):
             failure = DeliveryError(f"no answer from {service.name}", in_doubt=attempt.left)
         finally:
             attempt.abandon()
+            sent.cancel()
         if failure:
             raise failure

@@ -1,9 +1,9 @@
 """Keep other people's text inert."""
 
-# These reorder or break the text around them on a screen.
-_DIRECTION_AND_BREAKS = frozenset(
-    map(chr, [*range(0x2028, 0x202F), *range(0x2066, 0x206A)])
-)  # fmt: skip
+import re
+
+# Controls, lone surrogates, and what reorders or breaks the text around it on a screen.
+_CONTROL = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]"
 
 
 def well_formed(text: str) -> str:
@@ -18,22 +18,9 @@ def visible(text: str, *, keep_lines: bool = False) -> str:
     if text.isprintable():
         return text
     if keep_lines:
-        text = text.replace("\r\n", "\n")
-    kept = "\n\t" if keep_lines else ""
-    return "".join(
-        _spelled(character) if _is_control(character) and character not in kept else character
-        for character in text
-    )
+        return re.sub(rf"(?![\n\t]){_CONTROL}", _spelled, text.replace("\r\n", "\n"))
+    return re.sub(_CONTROL, _spelled, text)
 
 
-def _is_control(character: str) -> bool:
-    return (
-        character < " "
-        or "\x7f" <= character <= "\x9f"
-        or "\ud800" <= character <= "\udfff"
-        or character in _DIRECTION_AND_BREAKS
-    )
-
-
-def _spelled(character: str) -> str:
-    return ascii(character)[1:-1]  # A codec would be imported at first use, which can fail.
+def _spelled(control: re.Match[str]) -> str:
+    return ascii(control[0])[1:-1]  # A codec would be imported at first use, which can fail.

@@ -4,7 +4,9 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
+from pepewatchd import threads
 from pepewatchd.channels.base import Parcel
 from pepewatchd.channels.terminal import owner_of
 from pepewatchd.engine.delivery.outbox import Outbox
@@ -98,7 +100,7 @@ class Shell:
                     async with asyncio.timeout_at(self._next_look(watched)):
                         await self._wake.wait()
             await self._take_confirmations()
-            await asyncio.to_thread(self._spool.remove)
+            await threads.in_turn(self, self._spool.remove)
         finally:
             ended.cancel()
             self.spooled.set()
@@ -121,7 +123,7 @@ class Shell:
     async def _take_confirmations(self) -> None:
         if not self._messages:
             return
-        confirmed, shown = await asyncio.to_thread(self._spool.read)
+        confirmed, shown = await threads.in_turn(self, self._spool.read)
         parcels: list[Parcel] = []
         for name, message in list(self._messages.items()):
             if name in confirmed or name in shown:
@@ -142,7 +144,7 @@ class Shell:
             if message.announced or message.due_at
         }
         complete = len(entries) == len(self._messages)
-        written = await asyncio.to_thread(self._spool.update, entries)
+        written = await threads.in_turn(self, partial(self._spool.update, entries))
         self._unwritten = written != entries.keys()
         if complete:
             self.spooled.set()
@@ -156,7 +158,7 @@ class Shell:
         }
 
     async def _announce(self, due: dict[str, _Message]) -> None:
-        screen = await asyncio.to_thread(Screen.of, self._identity)
+        screen = await threads.in_turn(self, partial(Screen.of, self._identity))
         try:
             writable = await screen.write(_BELL)
             for message in due.values():

@@ -89,6 +89,14 @@ def test_the_wait_counts_a_suspend_and_no_step_of_the_clock():
     assert world.sent("1") == [pytest.approx(60, abs=2)]
 
 
+def test_what_was_due_before_the_boot_is_forwarded_at_the_start():
+    world = AwayWorld()
+    assert world.live(lambda: world.notify("desk"))
+    world.clock.step(86400)
+    assert world.live(lambda: asyncio.sleep(30))
+    assert len(world.sent("1")) == 1
+
+
 def test_a_composed_message_waits_from_when_it_is_written():
     world = AwayWorld()
 

@@ -39,6 +39,7 @@ class SimulatedClock:
                 alarm.timer.cancel()
             alarm.when = when
             if when is not None:
+                assert when >= 0, "timerfd refuses that"
                 uptime = when - self.offset * wall
                 alarm.timer = loop.call_at(uptime - self.suspended + 1e-5, rung)
 

@@ -8,8 +8,9 @@ from functools import partial
 
 from pepewatchd.channels.targets import Channels
 from pepewatchd.config.live import LiveConfig
+from pepewatchd.engine.agenda import Agenda
 from pepewatchd.engine.delivery import deliveries
-from pepewatchd.linux.clock import Alarm, Clock
+from pepewatchd.linux.clock import Clock
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.tasks import Tasks
 from pepewatchd.watches import events
@@ -21,8 +22,6 @@ _REACHED = "reached"
 
 
 class Away:
-    _alarm: Alarm
-
     def __init__(
         self, ledger: Ledger, config: LiveConfig, clock: Clock, channels: Channels, tasks: Tasks
     ) -> None:
@@ -32,34 +31,28 @@ class Away:
         self._channels = channels
         self._tasks = tasks
         self._since: dict[str, float] = {}  # The uptime from which each message has waited.
-        self._alarm_at: float | None = None
-
-    def start(self) -> None:
-        self._alarm = self._clock.alarm(self._forward_overdue)
-        self.reloaded()
+        self._agenda = Agenda(clock, self._fall_due)
 
     def close(self) -> None:
-        self._alarm.close()
+        self._agenda.close()
 
-    def reloaded(self) -> None:
-        """Only the wall clock knows how long a message has waited before this run."""
-        now, uptime = self._clock.now(), self._clock.uptime()
-        self._since = {
-            each.id: self._since.get(each.id, uptime - max(now - each.fired_at, 0))
-            for each in self._ledger.durable.outbox.values()
-            if self._waits(each)
-        }
-        self._forward_overdue()
+    def review(self) -> None:
+        """Plan for all that is held. Only the wall clock knows of a wait before this run."""
+        now = self._clock.now()
+        for each in self._ledger.durable.outbox.values():
+            self.follow(each.id, waited=max(now - each.fired_at, 0))
 
-    def follow(self, notification_id: str) -> None:
+    def follow(self, notification_id: str, waited: float = 0) -> None:
         """Take a change in the outbox. A composed message waits from when it could be shown."""
-        if not self._waits(self._ledger.durable.outbox.get(notification_id)):
+        defaults = self._config.current.defaults
+        self._agenda.drop(notification_id)
+        if self._waits(self._ledger.durable.outbox.get(notification_id)):
+            uptime = self._clock.uptime()
+            since = self._since.setdefault(notification_id, uptime - waited)
+            if defaults.away:  # It may have been due before the boot, which no alarm can say.
+                self._agenda.plan(notification_id, max(since + defaults.away_after, uptime))
+        else:
             self._since.pop(notification_id, None)
-        elif notification_id not in self._since:
-            self._since[notification_id] = self._clock.uptime()
-            # An alarm that is set rings for an older one first.
-            if self._alarm_at is None and self._config.current.defaults.away:
-                self._plan()
 
     def prospect(self, notification: Notification) -> tuple[tuple[str, ...], float]:
         """Return where a message will be forwarded unless it is confirmed, and in how long."""
@@ -99,20 +92,8 @@ class Away:
             return False
         return any(self._channels.is_session(each.target) for each in notification.deliveries)
 
-    def _plan(self) -> None:
-        defaults = self._config.current.defaults
-        is_needed = defaults.away and self._since
-        self._alarm_at = min(self._since.values()) + defaults.away_after if is_needed else None
-        self._alarm.set(self._alarm_at)
-
-    def _forward_overdue(self) -> None:
-        defaults = self._config.current.defaults
-        limit = self._clock.uptime() - defaults.away_after
-        overdue = [each for each, since in self._since.items() if since <= limit]
-        for each in overdue if defaults.away else ():
-            del self._since[each]
-            self._tasks.start(self._ledger.commit_when_room(partial(self._forward, each)))
-        self._plan()
+    def _fall_due(self, notification_id: str) -> None:
+        self._tasks.start(self._ledger.commit_when_room(partial(self._forward, notification_id)))
 
     def _forward(self, notification_id: str, state: State) -> list[events.Event]:
         if not self._waits(state.outbox.get(notification_id)):

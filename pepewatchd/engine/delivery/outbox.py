@@ -44,7 +44,7 @@ class Outbox:
         self._config.subscribe(self._reloaded)
         for notification in list(self._ledger.durable.outbox.values()):
             self._update(notification.id, from_last_run=True)
-        self.away.start()
+        self.away.review()
 
     async def close(self) -> None:
         self._ledger.unsubscribe(self._follow)
@@ -74,7 +74,7 @@ class Outbox:
 
     def _reloaded(self) -> None:
         if not self._shared.closing:
-            self.away.reloaded()
+            self.away.review()
         for lane in self._lanes.values():
             lane.reloaded()
 

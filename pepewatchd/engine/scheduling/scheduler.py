@@ -10,7 +10,7 @@ from functools import partial
 
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.config.settings import Limits
-from pepewatchd.engine.scheduling.agenda import Agenda
+from pepewatchd.engine.agenda import Agenda
 from pepewatchd.engine.scheduling.recorder import Recorder
 from pepewatchd.engine.scheduling.slots import SLOW_SECONDS, Slots
 from pepewatchd.linux.clock import Clock

@@ -5,7 +5,7 @@ These are times of the wall clock, so they follow its steps.
 
 import logging
 
-from pepewatchd.engine.scheduling.agenda import Agenda
+from pepewatchd.engine.agenda import Agenda
 from pepewatchd.engine.scheduling.recorder import Recorder
 from pepewatchd.engine.scheduling.scheduler import SETUP_RETRY_SECONDS, Scheduler
 from pepewatchd.linux.clock import Clock
