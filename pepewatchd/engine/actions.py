@@ -149,7 +149,7 @@ class Actions:
             "PEPEWATCH_MESSAGE": (watch.text or "").replace("\0", ""),
             "PEPEWATCH_OUTPUT": last_check.output.replace("\0", "") if last_check else "",
         }
-        place, output = Place(spec.shell, spec.cwd, spec.umask, environment), Output()
+        place, output = Place.of(spec, environment), Output()
         ending = await self._runner.act(spec.then or "", place, output.feed, variables)
         if ending.errno in shortage.ANY:
             raise _RunShort(ending.start_error)
