@@ -1,6 +1,7 @@
 import asyncio
 import shutil
 import subprocess
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -79,21 +80,37 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """The tab that a module's tests take turns in, since a new window costs seconds of CPU."""
+    return browser.new_context(reduced_motion="reduce").new_page()
+
+
 @pytest.fixture
-def visit(browser, unstarted):
-    """Return a function that logs in from a new browser profile, and returns the page."""
-    contexts, faults = [], []
+def visit(browser, tab, unstarted):
+    """Return a function that logs in and returns the page. Options give it a profile of its own."""
+    faults, viewport = [], tab.viewport_size
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda line: "Content Security" in line.text and faults.append(line),
+        "request": lambda sent: sent.url.startswith(unstarted.url) or faults.append(sent),
+    }
 
     def visit(**options):
-        contexts.append(context := browser.new_context(**options))
-        context.set_default_timeout(DEADLINE_SECONDS * 1000)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        page.on("request", lambda sent: sent.url.startswith(unstarted.url) or faults.append(sent))
+        page = browser.new_page(**options) if options else tab
+        if options:
+            stack.callback(page.close)
+        page.set_default_timeout(DEADLINE_SECONDS * 1000)
+        for event, listener in listeners.items():
+            page.on(event, listener)
+            stack.callback(page.remove_listener, event, listener)
         return log_in(page, unstarted)
 
-    yield visit
-    for context in contexts:
-        context.close()
+    with ExitStack() as stack:
+        yield visit
+    tab.goto("about:blank")
+    tab.context.clear_cookies()
+    tab.set_viewport_size(viewport)
+    tab.emulate_media(color_scheme="light")
+    tab.mouse.move(0, 0)
     assert not faults

@@ -140,6 +140,7 @@ def test_a_logout_ends_that_login_everywhere_and_for_good(web, visit):
     assert web.stranger.get("/watches", headers=copy).status_code == 200
     press(second, "Log out")
     expect(first.get_by_label("Token")).to_be_visible()
+    second.close()
     web.stop()
     web.start()
     assert web.stranger.get("/watches", headers=copy).status_code == 401
