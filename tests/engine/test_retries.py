@@ -206,12 +206,13 @@ def test_a_fault_of_one_message_holds_only_that_message(status, caplog):
     assert len([each for each in caplog.records if each.levelname == "ERROR"]) == 1
 
 
-def test_a_composer_that_cannot_be_loaded_lets_the_fallback_go(monkeypatch):
+@pytest.mark.parametrize("fault", [OSError(errno.EMFILE, "Too many open files"), SyntaxError()])
+def test_a_composer_that_cannot_be_loaded_lets_the_fallback_go(fault, monkeypatch):
     world = World()
     world.true.add("api")
 
     def load(_):
-        raise OSError(errno.EMFILE, "Too many open files")
+        raise fault
 
     async def script():
         config = world.parts.config
