@@ -38,6 +38,7 @@ class Round:
         self._turned = 0  # When the latest look began that found a part holding anew.
         self._settled = 0  # When the latest ended that did, or that found a costly one holding.
         self._newly_holding: list[int] = []
+        self._deciding: list[int] | None = None  # Until the next result.
         self._urgent = False
         self._calls_spared = self._tokens = 0
 
@@ -63,13 +64,18 @@ class Round:
         self._looks[index] = self._began[index], self._steps
         if standing.holds and (part.is_costly or not held):
             self._settled = self._steps
-        self._seen[index] = seen
+        self._seen[index], self._deciding = seen, None
         self._urgent |= seen.cursor_urgent or rules.must_be_saved(part, before, self.parts[index])
         self._calls_spared += seen.call_spared
         self._tokens += seen.tokens
 
     def deciding(self) -> list[int]:
         """Return the parts that end the watch, or none. A failed ending wins a tie."""
+        if self._deciding is None:
+            self._deciding = self._decide()
+        return self._deciding
+
+    def _decide(self) -> list[int]:
         if failures := [index for index, seen in self._seen.items() if seen.failed]:
             return failures
         if len(self.parts) == 1:  # Nothing has to hold together with it.
