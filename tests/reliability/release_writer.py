@@ -11,6 +11,8 @@ from pepewatchd.protocol.frames import pack
 from pepewatchd.store import journal
 from pepewatchd.store.frames import Header
 from pepewatchd.store.records import to_plain
+from pepewatchd.triggers.base import Trigger
+from pepewatchd.triggers.probe import ProbeTrigger
 
 
 @contextmanager
@@ -19,6 +21,7 @@ def writing_format_1():
     with (
         patch.object(journal, "encode_events", encode_format_1),
         patch.object(Header, "encode", lambda header: encode(replace(header, version=1))),
+        patch.object(ProbeTrigger, "prepare", Trigger.prepare),  # A probe had no cursor.
     ):
         yield
 
@@ -35,7 +38,7 @@ def _event(event):
         watch["spec"] = spec | {"trigger": part["trigger"], "match": part.get("rules", {})}
         plain["watch"] = _without(watch, "history")
     if progress := (holder := plain.get("watch", plain)).get("progress"):
-        learned = _without(progress["parts"][0], "last_check", "happened", "cursor")
+        learned = _without(progress["parts"][0], "last_check", "happened")
         holder["progress"] = _without(progress, "parts", "result_since") | learned
         if holder is not plain and not holder["progress"]:  # A watch's default is left out.
             del holder["progress"]
