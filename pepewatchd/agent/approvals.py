@@ -91,7 +91,7 @@ class Approvals:
         finally:
             self._feeds.remove(feed)
 
-    async def vet(self, proposal: Proposal, action: RequestAction) -> Proposal:
+    async def _vet(self, proposal: Proposal, action: RequestAction) -> Proposal:
         """Refuse what nobody should be asked about. Return it with its starting places taken."""
         if action == "create":
             self._admission.check_room(proposal)
@@ -110,7 +110,7 @@ class Approvals:
         from_chat: bool = True,
     ) -> Pending:
         """Open a request, unless this conversation has the very same one open."""
-        proposal = await self.vet(proposal, action)
+        proposal = await self._vet(proposal, action)
         now, patience = self._clock.now(), self._config.current.agent.approval_timeout
         request = Request(
             self._new_key(), conversation, proposal, now, now + patience, action, from_chat

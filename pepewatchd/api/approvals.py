@@ -4,17 +4,16 @@ import asyncio
 
 from pepewatchd.agent import outcomes
 from pepewatchd.agent.approvals import Approvals
-from pepewatchd.agent.summary import request_view, summarise
+from pepewatchd.agent.summary import request_view
 from pepewatchd.api.call import Call, Operations
 from pepewatchd.api.chat import read_conversation
 from pepewatchd.engine.admission import Admission
 from pepewatchd.engine.views import Views
-from pepewatchd.protocol.chat import OutcomeView, SummaryView
+from pepewatchd.protocol.chat import OutcomeView
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import FRAME_BYTES
 from pepewatchd.protocol.views import AnswerView, RequestAction, RequestView, WatchView
 from pepewatchd.store.ledger import Ledger
-from pepewatchd.watches.proposals import Proposal
 
 
 class ApprovalApi:
@@ -29,7 +28,6 @@ class ApprovalApi:
     def operations(self) -> Operations:
         return {
             "ask": self.ask,
-            "summary": self.summary,
             "wait": self.wait,
             "list": self.list_open,
             "answer": self.answer,
@@ -38,14 +36,10 @@ class ApprovalApi:
 
     async def ask(self, call: Call) -> RequestView:
         conversation = read_conversation(call.args)
-        proposal, action = await self._proposed(call)
+        action: RequestAction = "check" if call.args.flag("check") else "create"
+        proposal = await self._admission.propose(call.args, call.args.text("origin"))
         pending = await self._approvals.ask(proposal, action, conversation, from_chat=False)
         return request_view(pending.request)
-
-    async def summary(self, call: Call) -> SummaryView:
-        proposal, action = await self._proposed(call)
-        await self._approvals.vet(proposal, action)
-        return {"description": proposal.spec.description, "summary": summarise(proposal, action)}
 
     async def wait(self, call: Call) -> OutcomeView:
         request_id, timeout = call.args.required("id"), call.args.duration("timeout")
@@ -97,10 +91,6 @@ class ApprovalApi:
                         room -= size
                 await call.emit({"approvals": views})
                 await feed.take()
-
-    async def _proposed(self, call: Call) -> tuple[Proposal, RequestAction]:
-        action: RequestAction = "check" if call.args.flag("check") else "create"
-        return await self._admission.propose(call.args, call.args.text("origin")), action
 
     def _watch(self, outcome: outcomes.Outcome) -> WatchView | None:
         watch = outcome.watch(self._ledger.durable)

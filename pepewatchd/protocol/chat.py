@@ -72,10 +72,3 @@ class OutcomeView(TypedDict):
     text: str
     watch: WatchView | None
     check: CheckView | None
-
-
-class SummaryView(TypedDict):
-    """The result of `approvals.summary`."""
-
-    description: str
-    summary: str

@@ -4,11 +4,11 @@ import pytest
 
 from pepectl.client import Refusal
 from pepewatchd.protocol.arguments import watch_request, watch_schema
-from tests.agent.talking import answer, open_requests
+from tests.agent.talking import answer
 
 
-def ask(pepe, arguments, operation="approvals.ask", **more):
-    return pepe.client.call(operation, **watch_request(arguments), cwd=str(pepe.work), **more)
+def ask(pepe, arguments, **more):
+    return pepe.client.call("approvals.ask", **watch_request(arguments), cwd=str(pepe.work), **more)
 
 
 def outcome(pepe, request, timeout=30):
@@ -43,13 +43,12 @@ def test_arguments_that_would_be_lost_or_are_not_a_models_are_refused(arguments,
 def test_a_summary_has_every_part_and_all_that_a_request_sends(pepe):
     page = {"url": "localhost:1", "header": ["A: b", "Key: hunter2"], "data": "x=1\ny=2"}
     arguments = {"probe": "cat a", "matches": "^ok", "or": [page], "unless": [{"probe": "false"}]}
-    lines = ask(pepe.start(), arguments, "approvals.summary")["summary"].split("\n")
+    lines = ask(pepe.start(), arguments)["summary"].split("\n")
     assert lines[1:3] == ["Runs 1: cat a", "Runs 2: false"]
     assert lines[4].startswith("Until: the output of command 1 matches '^ok', or http://localhost")
     assert lines[4].endswith(", unless command 2 exits 0")
     assert lines[5].startswith("Sends: POST http://localhost:1")
     assert lines[6:9] == ["Header: A: b", "Header: Key: hunter2", "Body: x=1⟨newline⟩y=2"]
-    assert open_requests(pepe) == []
 
 
 def test_a_line_written_before_the_yes_counts_and_the_outcome_survives_a_restart(pepe):
