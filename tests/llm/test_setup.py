@@ -60,7 +60,8 @@ def test_a_key_goes_to_its_own_server_alone_and_is_never_lost(daemon, model, set
             '[model.extra]\nthinking = { type = "disabled" }\n'
         )
         model.script(fail(401))
-        setup("--url", model.url, status=1)
+        refused = setup("--url", model.url, status=1).stderr
+        assert "wants a key" in refused and "[model]" not in refused
         done = setup("--url", model.url, input=f"\ufeff{NEW_KEY}\r\n")
     assert set(model.listed_for) == {None, f"Bearer {NEW_KEY}"} and not former.listed_for
     assert NEW_KEY not in done.stdout + done.stderr + daemon.log

@@ -62,7 +62,8 @@ def setup(url: str | None, name: str | None, as_json: bool) -> None:
             settings["name"] = name = _choose_model(names, name, None if moves else status["name"])
             tried = _try(client, settings, names)
         except Refusal as refusal:
-            raise Refusal(refusal.code, f"{refusal.message}\nNothing was saved.") from None
+            message = f"{_in_setups_words(refusal.message, url)}\nNothing was saved."
+            raise Refusal(refusal.code, message) from None
         for retired in saving.save(path, settings, moves=moves):
             output.notice(f"The former server's {retired} is kept there as a comment.", "dim")
         client.call("daemon.reload")
@@ -74,6 +75,19 @@ def setup(url: str | None, name: str | None, as_json: bool) -> None:
         )
     else:
         output.say(f"Pepewatch now uses {name}. Saved {path}.")
+
+
+def _in_setups_words(message: str, url: str) -> str:
+    """Reword the daemon's remedy, which names a key of a file that is not written yet."""
+    again = f"pepectl model setup --url {hide_credentials(url)}"
+    for saved, typed in {
+        "Set api_key under [model].": f"It wants a key, which this reads: {again}",
+        "api_key under [model]": "the API key",
+        "base_url under [model]": "the server's URL",
+        "name under [model]": "the model's name",
+    }.items():
+        message = message.replace(saved, typed)
+    return message
 
 
 def _choose_server(present: str | None, found: dict[str, str]) -> str:
