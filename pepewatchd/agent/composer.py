@@ -18,7 +18,7 @@ from pepewatchd.tasks import Tasks
 from pepewatchd.triggers.matching.output import Output
 from pepewatchd.watches import events, messages
 from pepewatchd.watches.condition import Check
-from pepewatchd.watches.model import Notification, Spec, Watch
+from pepewatchd.watches.model import Spec, Watch
 
 log = logging.getLogger(__name__)
 
@@ -49,11 +49,6 @@ class Composer:
         seen = "\n".join(filter(None, (long_output or check.output, check.note)))
         self._tasks.start(self._settle(watch, fire.notification.id, seen, environment))
 
-    def give_up(self, notification: Notification) -> None:
-        """Let the fallback go out: the last daemon died during this model call."""
-        composed = events.Composed(notification.id, model_calls=1)
-        self._tasks.start(self._ledger.commit_when_room(lambda _: [composed]))
-
     async def _settle(
         self, watch: Watch, notification_id: str, output: str, environment: bytes
     ) -> None:
@@ -68,7 +63,7 @@ class Composer:
 
     async def _evidence(self, spec: Spec, environment: bytes) -> str:
         """The fire stands whatever comes of this, so trouble is only told to the model."""
-        place = Place(spec.shell, spec.cwd, spec.umask, environment)
+        place = Place.of(spec, environment)
         output, timeout = Output(keep_bytes=OUTPUT_FOR_MODEL_BYTES), spec.check_timeout
         ending = await self._runner.check(spec.evidence or "", place, output.feed, timeout)
         output.finish()
