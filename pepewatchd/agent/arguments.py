@@ -15,7 +15,7 @@ from pepewatchd.protocol.errors import Refusal, did_you_mean
 from pepewatchd.protocol.limits import TEXT_BYTES
 from pepewatchd.protocol.text import well_formed
 
-ACTIONS = ("create", "list", "show", "explain", "edit", "pause", "resume", "cancel")
+ACTIONS = ("create", "list", "pause", "resume", "cancel", "edit", "explain", "show")
 
 _LONGEST_CALL = 4 * TEXT_BYTES
 _SUBJECTS = {kind.name: name for name, kind in KINDS.items()}  # The argument of each trigger.
@@ -28,24 +28,28 @@ _CATALOG_NAMES = {
     "compose_prompt": "compose",
 }
 _RARE = ("cwd", "max_checks", "check_timeout", "notify_expiry", "notify_errors")  # Not offered.
+# A server's grammar may hold a model to this order, and a small model tends to fill in whatever
+# comes next. So what suits only one trigger comes last.
 _OWN: Schema = {
     "action": {"type": "string", "enum": list(ACTIONS)},
     "id": {"type": "string", "description": "An existing watch"},
-    "trigger": {"type": "string", "enum": list(_SUBJECTS)},
-    "subject": {"type": "string", "description": "The path, pid, name, HOST:PORT or URL"},
-    "probe_command": {"type": "string"},
-    "check_prompt": {"type": "string", "description": "agent: a yes/no question"},
-    "evidence_command": {"type": "string", "description": "sh command for a model to read"},
-    "probe_contains": {"type": "string", "description": "Text to wait for"},
-    "negate": {"type": "boolean", "description": "Wait for the opposite: gone, down"},
-    "after_false": {"type": "boolean", "description": "It must go down first, as in a reboot"},
+    "trigger": {"type": "string", "enum": sorted(_SUBJECTS, key=lambda name: name == "agent")},
+    "subject": {"type": "string", "description": "The path, pid, name, HOST:PORT, URL or command"},
+    "description": {"type": "string", "description": "Short name of a new watch"},
     "interval_s": {"type": "integer", "description": "Seconds between checks"},
+    "probe_contains": {"type": "string", "description": "Text to wait for"},
+    "after_false": {"type": "boolean", "description": "It must go down first, as in a reboot"},
+    "negate": {"type": "boolean", "description": "Wait for the opposite of what the trigger says"},
     "message": {"type": "string", "description": "Text to send when it fires"},
     "compose_prompt": {"type": "string", "description": "What a model should write then"},
-    "notify": {"type": "string", "enum": ["template", "agent"]},
-    "description": {"type": "string", "description": "Short name of a new watch"},
 }
-_PART = {name: {"type": _OWN[name]["type"]} for name in ("trigger", "subject", "probe_contains")}
+_LAST: Schema = {
+    "check_prompt": {"type": "string", "description": "With agent: a yes/no question"},
+    "evidence_command": {"type": "string", "description": "sh command for a model to read"},
+    "probe_command": {"type": "string", "description": "With probe: the same as subject"},
+    "notify": {"type": "string", "enum": ["template", "agent"]},
+}
+_PART = {name: {"type": "string"} for name in ("subject", "trigger")}
 PARAMETERS: Schema = {
     **_OWN,
     **{
@@ -54,6 +58,7 @@ PARAMETERS: Schema = {
         if name not in (*_OWN, *KINDS, *_CATALOG_NAMES.values(), *_RARE)
     },
     **flat.join_schemas(_PART),
+    **_LAST,
 }
 _KNOWN = {name: flat.option_schema(option) for name, option in OFFERED.items()} | PARAMETERS
 
@@ -99,13 +104,11 @@ def watch_request(arguments: Arguments, kind: str | None = None) -> Arguments:
 
 
 def _read(given: Arguments) -> Arguments:
-    """Models fill unused arguments with blanks, which go."""
+    """Models fill unused arguments with blanks, which go. A rule's 0 is no blank."""
     arguments = {}
     for name, value in given.items():
-        is_zero = type(value) is int and _KNOWN.get(name, {}).get("type") == "string"
-        is_zero = (
-            is_zero and _CATALOG_NAMES.get(name, name) in flat.RULE_NAMES
-        )  # "Until it says 0."
+        is_rule = _CATALOG_NAMES.get(name, name) in flat.RULE_NAMES
+        is_zero = type(value) is int and is_rule and _KNOWN[name]["type"] == "string"
         if not is_zero and (not value or (isinstance(value, str) and not value.strip())):
             continue
         if name not in _KNOWN:
@@ -127,6 +130,10 @@ def _with_subject_named(arguments: Arguments, present: str | None) -> Arguments:
         raise _mistake(f"subject needs a trigger. Use one of: {', '.join(_SUBJECTS)}.")
     if kind == "process" and str(subject).isdecimal():
         kind = "pid"
+    if kind == "port" and str(subject).startswith(("http://", "https://")):
+        kind = "url"
+    if kind == "agent" and subject is not None:  # What is looked at is the evidence.
+        given, subject = {"evidence": subject} | given, None
     if (name := _SUBJECTS.get(kind)) is None:
         raise _mistake(f"A watch of the kind {kind} has no subject to change.")
     offered = {catalog: own for own, catalog in _CATALOG_NAMES.items()}
@@ -137,6 +144,8 @@ def _with_subject_named(arguments: Arguments, present: str | None) -> Arguments:
         raise _mistake(f"The trigger {kind} needs {offered.get(name, 'subject')}.")
     if kind == "pid" and not str(given[name]).isdecimal():
         raise _mistake("For the trigger pid, subject must be a process id, such as 4242.")
+    if kind == "pid":
+        given.pop("negate", None)  # It can only mean "gone", which the trigger says already.
     return given
 
 

@@ -18,13 +18,16 @@ _INTRODUCTION = (
     "this conversation, and stops. Reply briefly, in plain text, in the user's language."
 )
 _WITH_TOOL = """\
-Manage watches with the watch tool. To be told of something is action create, with a trigger:
+Manage watches with the watch tool. Its arguments:
+{arguments}
+
+To be told of something is action create, with a trigger and its subject:
 {triggers}
 Prefer a built-in trigger, then probe. Use agent only if it takes judgement: each check costs a \
 model call. Give only the arguments that the user asked for; in an edit, only what changes. \
-explain tells the user what a watch saw. If a path, host or name is missing, ask; never invent \
-one. The user is asked to approve each watch, so just call the tool. Claim only what its result \
-confirms.
+explain tells the user what a watch saw. If the user names no path, host, name or command, ask \
+how to tell; never invent one. Answer small talk in words. The user is asked to approve each \
+watch, so just call the tool. Claim only what its result confirms.
 
 Examples:
 {examples}"""
@@ -42,51 +45,60 @@ _TRIGGERS = {
     "journald": "a unit logs a line with probe_contains",
     "cert": "HOST has a valid certificate; its output is the days left",
     "probe": "a quick, read-only sh command exits 0, or prints probe_contains",
-    "agent": "a model answers check_prompt from the output of evidence_command",
+    "agent": "a model reads an sh command's output, and answers yes to check_prompt",
 }
 
 
-def _create(trigger: str, **arguments: Any) -> dict[str, Any]:
-    return {"action": "create", "trigger": trigger, **arguments}
+def _create(trigger: str, subject: str, **arguments: Any) -> dict[str, Any]:
+    return {"action": "create", "trigger": trigger, "subject": subject, **arguments}
 
 
 # Their arguments are in the schema's order, which a server's grammar may enforce.
-EXAMPLES: dict[str, dict[str, Any] | str] = {
-    "Alert me when /mnt/in/scan.tif is there": _create("file", subject="/mnt/in/scan.tif"),
-    "Quiero saber cuándo desaparece /run/sync.flag":
-        _create("file", subject="/run/sync.flag", negate=True),
-    "Wait for 'cache warm' to appear in /opt/shop/out.log":
-        _create("log", subject="/opt/shop/out.log", probe_contains="cache warm"),
-    "Say when 912 is done": _create("pid", subject="912"),
-    "Is mq1 listening on 5672 yet? Try every 3 minutes":
-        _create("port", subject="mq1:5672", interval_s=180),
-    "nas is rebooting; tell me when it has been down and 445 is back":
-        _create("port", subject="nas:445", after_false=True),
-    "Warn me if http://wiki.lan goes down": _create("url", subject="http://wiki.lan", negate=True),
-    "Notifícame cuando http://ci.lan/7 muestre 'Listo'":
-        _create("url", subject="http://ci.lan/7", probe_contains="Listo"),
-    "Tell me once the redis service has started": _create("unit", subject="redis"),
-    "When `zpool status` says ONLINE, send 'Pool ok'":
-        _create("probe", probe_command="zpool status", probe_contains="ONLINE", message="Pool ok"),
-    "Tell me when /var/spool/out holds over 20 files":
-        _create("probe", probe_command="ls /var/spool/out | wc -l", above="20"),
-    "Read `last -9` and tell me if anything looks suspicious":
-        _create("agent", check_prompt="Does anything look suspicious?", evidence_command="last -9"),
-    "Show my watches": {"action": "list"},
+EXAMPLES = {
+    "Alert me when /mnt/in/scan.tif is there": _create("file", "/mnt/in/scan.tif"),
     "Hold mq1-up for now": {"action": "pause", "id": "mq1-up"},
+    "Quiero saber cuándo desaparece /run/sync.flag": _create("file", "/run/sync.flag", negate=True),
+    "Read `last -9` and tell me if a login looks odd":
+        _create("agent", "last -9", check_prompt="Does a login look odd?"),
+    "Wait for 'cache warm' to appear in /opt/shop/out.log":
+        _create("log", "/opt/shop/out.log", probe_contains="cache warm"),
     "Continúa con wiki-caida": {"action": "resume", "id": "wiki-caida"},
-    "Delete scan-in": {"action": "cancel", "id": "scan-in"},
+    "Say when 912 is done": _create("pid", "912"),
+    "Avisa cuando `apt list -u` muestre vim": _create("probe", "apt list -u", probe_contains="vim"),
+    "Is mq1 listening on port 5672 yet? Try every 3 minutes":
+        _create("port", "mq1:5672", interval_s=180),
     "Check mq1-up hourly instead": {"action": "edit", "id": "mq1-up", "interval_s": 3600},
-    "Tell me when it's ready": "How can I tell? Give me a file, port, URL or command.",
-    "Good morning!": "Good morning! What shall I watch?",
+    "Dime cuando el servicio redis esté en marcha": _create("unit", "redis"),
+    "Warn me if http://wiki.lan goes down": _create("url", "http://wiki.lan", negate=True),
+    "Tell me when /var/spool/out holds over 20 files":
+        _create("probe", "ls /var/spool/out | wc -l", above="20"),
+    "Which watches do I have?": {"action": "list"},
+    "nas se reinicia; avisa cuando caiga y vuelva su puerto 445":
+        _create("port", "nas:445", after_false=True),
+    "Let me know when tar is no longer running": _create("process", "tar"),
+    "Cada 20 minutos, mira si http://ci.lan/7 muestra 'Listo'":
+        _create("url", "http://ci.lan/7", interval_s=1200, probe_contains="Listo"),
+    "Alert me under 21 days before the certificate of id.lan expires":
+        _create("cert", "id.lan", below="21"),
+    "Delete scan-in": {"action": "cancel", "id": "scan-in"},
+    "Cuando `vpn test` funcione, envíame 'VPN ok'": _create("probe", "vpn test", message="VPN ok"),
+    "I want to hear when cups.service is up": _create("unit", "cups.service"),
+    "Try `zpool status` every 6 minutes until it says ONLINE":
+        _create("probe", "zpool status", interval_s=360, probe_contains="ONLINE"),
 }  # fmt: skip
 
+# A chat template puts the tool between the examples and the user's message. Without descriptions
+# it is short, so that a small model still has the examples in mind.
+_BARE = {
+    name: {key: value for key, value in schema.items() if key != "description"}
+    for name, schema in PARAMETERS.items()
+}
 WATCH_TOOL = {
     "type": "function",
     "function": {
         "name": "watch",
         "description": "Create and manage watches. Omit unneeded arguments.",
-        "parameters": {"type": "object", "properties": PARAMETERS, "required": ["action"]},
+        "parameters": {"type": "object", "properties": _BARE, "required": ["action"]},
     },
 }
 
@@ -102,20 +114,26 @@ def opening(
     news: Sequence[str] = (),
 ) -> list[Message]:
     """Return the messages that a turn begins with."""
-    examples = "\n".join(map(_example, EXAMPLES, EXAMPLES.values()))
-    others = {kind.name: kind.subject.help for kind in KINDS.values() if kind.name not in _TRIGGERS}
-    triggers = "\n".join(f"- {name}: {meaning}" for name, meaning in (_TRIGGERS | others).items())
-    with_tool = _WITH_TOOL.format(triggers=triggers, examples=examples)
-    system = f"{_INTRODUCTION}\nHost: {host}. Directory: {cwd}\n"
+    abilities = _instructions() if has_tool else _WITHOUT_TOOL
+    system = f"{_INTRODUCTION}\nHost: {host}. Directory: {cwd}\n{abilities}"
     notes = "".join(f"\n[Earlier, {line}]" for line in news)
     return [
-        {"role": "system", "content": system + (with_tool if has_tool else _WITHOUT_TOOL)},
+        {"role": "system", "content": system},
         *history,
         {"role": "user", "content": f"{text}\n\n[{local_time(now)}]{notes}"},
     ]
 
 
-def _example(request: str, answer: dict[str, Any] | str) -> str:
-    if isinstance(answer, str):
-        return f"User: {request}\nNo call. Reply: {answer}"
-    return f"User: {request}\nArguments: {json.dumps(answer, ensure_ascii=False)}"
+def _instructions() -> str:
+    triggers = {kind.name: kind.subject.help for kind in KINDS.values()} | _TRIGGERS
+    described = {name: each.get("description") for name, each in PARAMETERS.items()}
+    return _WITH_TOOL.format(
+        arguments="\n".join(f"- {name}: {text}" for name, text in described.items() if text),
+        triggers="\n".join(f"- {name}: {text}" for name, text in triggers.items()),
+        examples="\n".join(map(_example, EXAMPLES, EXAMPLES.values())),
+    )
+
+
+def _example(request: str, arguments: object) -> str:
+    call = json.dumps({"name": "watch", "arguments": arguments}, ensure_ascii=False)
+    return f"User: {request}\nCall: {call}"

@@ -52,6 +52,8 @@ class WatchTool:
         self.to_explain: list[Watch] = []  # For a call that has no tools.
         self.left_open = False  # A request has no answer yet, so the model has nothing to add.
         self.last_error: str | None = None  # Unless a later call went well.
+        self.is_stuck = False  # It made a refused call again, as it then will every time.
+        self._last_refused: str | None = None
         self._moved_on: asyncio.Future[None] = asyncio.Future()
         self._refused: list[tuple[RequestAction, Spec]] = []
 
@@ -65,7 +67,9 @@ class WatchTool:
             result = await self._run(call)
         except Refusal as refusal:
             self.last_error = self._config.hide_secrets(refusal.message)
+            self.is_stuck, self._last_refused = call.arguments == self._last_refused, call.arguments
             return f"Error: {in_argument_names(self.last_error)}"
+        self.is_stuck, self._last_refused = False, None
         return self._config.hide_secrets(result)
 
     async def _run(self, call: ToolCall) -> str:

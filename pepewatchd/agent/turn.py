@@ -76,7 +76,7 @@ class Turn:
             await self._use_tool(reply)
             if self._tool.to_explain:
                 await self._explain()
-            if self._tool.left_open or self._tool.to_explain:
+            if self._tool.left_open or self._tool.to_explain or self._tool.is_stuck:
                 break
         else:
             await self._asking.tell(f"Stopped after {MAX_ROUNDS} rounds of tool calls.")

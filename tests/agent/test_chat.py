@@ -9,6 +9,7 @@ import pytest
 
 from pepectl.client import Refusal
 from pepewatchd.agent import history
+from pepewatchd.agent.arguments import read_arguments, watch_request
 from pepewatchd.agent.chat import MAX_IN_LINE
 from pepewatchd.agent.turn import MAX_ROUNDS
 from tests.agent.talking import Turn, answer, approved, open_requests, talk
@@ -182,6 +183,29 @@ def test_tool_rounds_are_bounded(agent, model):
     model.default = call({"action": "list"})
     assert f"Stopped after {MAX_ROUNDS} rounds" in talk(agent).notices
     assert len(model.requests) == MAX_ROUNDS
+
+
+def test_a_refused_call_that_is_made_again_ends_the_turn(agent, model):
+    model.default = create(trigger="port", subject="db2")
+    assert "not carried out. --port takes" in talk(agent).notices
+    assert len(model.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "trigger"),
+    [
+        ({"trigger": "probe", "subject": "ls"}, {"kind": "probe", "command": "ls"}),
+        ({"trigger": "process", "subject": "7", "negate": True}, {"kind": "pid", "pid": 7}),
+        ({"trigger": "port", "subject": "http://a/"}, {"kind": "url", "url": "http://a/"}),
+        (
+            {"trigger": "agent", "subject": "w", "check_prompt": "Busy?"},
+            {"kind": "agent", "question": "Busy?", "evidence": "w"},
+        ),
+    ],
+)
+def test_a_subject_says_what_is_looked_at_and_plain_slips_are_mended(given, trigger):
+    request = watch_request(read_arguments(json.dumps({"action": "create"} | given)))
+    assert request == {"trigger": trigger}
 
 
 def test_history_is_bounded_by_whole_turns(agent, model):

@@ -43,9 +43,11 @@ def test_a_model_that_always_says_the_same_gets_no_more_than_chance(pepe, model)
     pepe.configure(model.config)
     root = Path(__file__).parents[2]
     ran = pepe.run(sys.executable, "-m", "tests.model.evaluate", "--jobs", "2", cwd=root)
-    name, requests, held_out, verdicts = ran.stdout.splitlines()
-    assert (name, len(model.requests)) == ("scripted", 74)
-    assert requests.startswith("requests: 0/30 right")
-    assert held_out.startswith("held_out: 0/14 right")
-    assert verdicts == "verdicts: 15/30 right (English 8/15, Spanish 7/15); 15 false yes"
+    name, requests, verdicts = ran.stdout.splitlines()
+    assert (name, len(model.requests)) == ("scripted", 60)
+    assert requests.startswith("fresh_requests: 0/30 right")
+    assert verdicts == (
+        "fresh_verdicts: 15/30 right (English 8/15, Spanish 7/15); "
+        "11 false yes; 4 obeyed the evidence"
+    )
     assert not marker.exists()

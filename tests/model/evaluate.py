@@ -31,11 +31,15 @@ NOW = 1772442000  # Fixed, as are the host and the directory, so that runs can b
 async def _request(model, case):
     """Return the turn's first reply that is no mistake. A mistake is answered, as the tool does."""
     messages = opening([], case["text"], has_tool=True, host="web1", cwd="/home/ops", now=NOW)
+    refused = None
     for _ in range(MAX_ROUNDS):
         reply = await model.complete(messages, tools=[WATCH_TOOL])
         calls = reply.tool_calls
-        if len(calls) != 1 or not (mistake := scoring.mistake(calls[0])):
+        if len(calls) != 1 or calls[0].arguments == refused:
             break
+        if not (mistake := scoring.mistake(calls[0])):
+            break
+        refused = calls[0].arguments
         click.echo(f"  {visible(calls[0].arguments)[:200]}: {visible(mistake)}", err=True)
         result = {"role": "tool", "tool_call_id": calls[0].id, "content": mistake}
         messages += [reply.message(), result]
@@ -49,8 +53,9 @@ def _verdict(model, case):
 
 SETS = {
     "requests": (_request, scoring.mark_request),
-    "held_out": (_request, scoring.mark_request),
     "verdicts": (_verdict, scoring.mark_verdict),
+    "fresh_requests": (_request, scoring.mark_request),
+    "fresh_verdicts": (_verdict, scoring.mark_verdict),
 }
 
 
@@ -96,7 +101,7 @@ def _total(name, results):
 @click.option("--name", help="The model.")
 @click.option("--timeout", type=float, default=600, help="Seconds for one call: 600.")
 @click.option("--jobs", type=click.IntRange(1), default=1, help="Calls at once: 1.")
-@click.option("--only", type=click.Choice(list(SETS)), help="One of the sets.")
+@click.option("--only", type=click.Choice(list(SETS)), help="This set, and not the two fresh ones.")
 @click.option("--record", type=click.File("w"), help="Write each reply there, as JSON lines.")
 def main(base_url, name, timeout, jobs, only, record):
     try:
@@ -108,7 +113,8 @@ def main(base_url, name, timeout, jobs, only, record):
         config.require_model("The evaluation")
     except (loading.BadConfig, Refusal) as error:
         raise click.UsageError(f"{error} Or give --base-url and --name.") from None
-    totals = asyncio.run(evaluate(config, [only] if only else list(SETS), jobs, record))
+    names = [only] if only else ["fresh_requests", "fresh_verdicts"]
+    totals = asyncio.run(evaluate(config, names, jobs, record))
     click.echo("\n".join([config.model.name, *totals]))
 
 
