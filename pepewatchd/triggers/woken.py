@@ -25,7 +25,8 @@ class WokenTrigger(Trigger):
         # --times asks that a condition lasts. Three events in a millisecond do not show that.
         if self.rules.times == 1:
             self._wake = wake
-            wake()
+            # A check that is due now goes first: unlike a look, it is counted.
+            asyncio.get_running_loop().call_soon(self.wake)
 
     def disarm(self) -> None:
         self._wake = None
