@@ -8,6 +8,7 @@ from collections import ChainMap
 from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 from pepewatchd.linux import inotify
 from pepewatchd.linux.inotify import Inotify, Interest
@@ -18,6 +19,7 @@ from pepewatchd.triggers.file.events import ARRIVAL, CONTENTS, NAMES, REMOVAL, L
 from pepewatchd.triggers.file.pattern import Pattern, Steps
 
 MAX_PATHS = 10_000
+_BATCH_ENTRIES = 1000
 _TRUSTED_SECONDS = 20  # Then events alone will not do: another host's changes cause none.
 
 _Name = tuple[str, str]  # A directory, and a name in it.
@@ -147,8 +149,11 @@ class Matches:
                 continue
             try:
                 with os.scandir(directory) as listing:
-                    for entry in listing:
-                        directories += self._visit(directory, entry.name, entry)
+                    # Each entry lets go of the GIL for an instant: too short for the loop to take
+                    # it, yet it restarts the wait after which the loop could demand it.
+                    while entries := list(islice(listing, _BATCH_ENTRIES)):
+                        for entry in entries:
+                            directories += self._visit(directory, entry.name, entry)
             except ABSENT:
                 pass
             except OSError as error:

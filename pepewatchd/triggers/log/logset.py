@@ -11,7 +11,7 @@ import stat
 import time
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields, replace
 from operator import attrgetter
@@ -37,13 +37,14 @@ _values = attrgetter(*(field.name for field in fields(Place)))
 def starting_cursor(matches: Matches, *, from_start: bool) -> Cursor:
     """Return the cursor from which only later lines are read, or those of the files too."""
     matches.refresh()
-    logs: dict[str, Bookmark] = {}
+    dates: dict[str, float] = {}
     for path in sorted(filter(os.path.isfile, matches.paths), key=len):
-        if not path.endswith(_PACKED) and _log_of(path, logs) == path:
-            logs[path] = _first_seen(starting_place(path, from_start=from_start))
-    newest = sorted(logs, key=lambda path: (logs[path].place or Place()).modified_ns)
-    logs |= {path: _without_trail(logs[path]) for path in newest[:-_TRAILS_KEPT]}
-    return _packed(_stored(path, log) for path, log in logs.items())
+        if not path.endswith(_PACKED) and _log_of(path, dates) == path:
+            with suppress(*ABSENT):
+                dates[path] = os.path.getmtime(path)
+    newest = set(sorted(dates, key=dates.__getitem__)[-_TRAILS_KEPT:])
+    logs = ((path, _first_seen(starting_place(path, from_start=from_start))) for path in dates)
+    return _packed(_stored(path, log, with_trail=path in newest) for path, log in logs)
 
 
 class LogSet:
@@ -51,18 +52,19 @@ class LogSet:
         self.waits_for_copy = False
         self._matches = matches
         self._subscriber = subscriber
-        self._logs: dict[str, Bookmark] = {}
-        self._stored: dict[str, str] = {}
-        for line in zlib.decompress(b64decode(cursor["logs"])).decode().splitlines():
-            path, place, earlier, archived_ns = json.loads(line)
-            self._logs[path] = Bookmark(
-                place and Place(*place), earlier and Place(*earlier), archived_ns
-            )
-            self._stored[path] = line
+        # Bookmarks stay in their stored form: the collector would hold up the loop to visit
+        # thousands of objects.
+        self._logs: dict[str, str] = {}
         # Also of names that have gone: the name that a file has now may be noticed later.
-        self._by_inode = {log.place.inode: log for log in self._logs.values() if log.place}
+        self._by_inode: dict[int, str] = {}
+        self._trailed: dict[str, None] = {}
+        for line in zlib.decompress(b64decode(cursor["logs"])).decode().splitlines():
+            self._logs[path := json.loads(line)[0]] = line
+            if place := _parsed(line).place:
+                self._by_inode[place.inode] = line
+                if place.trail:
+                    self._trailed[path] = None
         self._stamps: dict[str, tuple[int, int, int]] = {}  # Of each match when it was last read.
-        self._trailed = {p: None for p, log in self._logs.items() if log.place and log.place.trail}
         self._problems: dict[str, OSError] = {}
         self._unfinished: dict[str, Hit] = {}
         self._deferred: set[str] = set()
@@ -93,14 +95,14 @@ class LogSet:
         if turnovers == self._saved_turnovers and now < self._saved_at + _SAVE_SECONDS:
             return None
         self._saved_at, self._saved_turnovers = now, turnovers
-        return _packed(self._stored.values())
+        return _packed(self._logs.values())
 
     def _read_all(self) -> Iterator[None]:
         news = self._matches.refresh()
         for path in news.deleted & self._logs.keys():
-            if place := (log := self._logs[path]).place:  # Its inode number is free for others.
+            if place := (log := self._log(path)).place:  # Its inode number is free for others.
                 self._by_inode.pop(place.inode, None)
-                self._logs[path] = log._replace(place=replace(place, inode=0))
+                self._logs[path] = _stored(path, log._replace(place=replace(place, inode=0)))
                 self._stamps.pop(path, None)
         touched = news.touched | self._deferred | self._problems.keys()
         if news.is_complete:
@@ -109,7 +111,7 @@ class LogSet:
         # A name that has a known file is settled first: reading moves the places on.
         changed: dict[str, None] = {}
         if news.is_complete:  # A writer may go on with the rotated file, of which we hear nothing.
-            changed = {path: None for path in self._trailed if self._logs[path].earlier}
+            changed = {path: None for path in self._trailed if self._log(path).earlier}
         for path in sorted(touched, key=len):
             self._problems.pop(path, None)
             try:
@@ -127,7 +129,8 @@ class LogSet:
                 self._stamps.pop(path, None)
             yield
         if len(self._by_inode) > 2 * len(self._logs) + _TRAILS_KEPT:
-            self._by_inode = {log.place.inode: log for log in self._logs.values() if log.place}
+            places = ((_parsed(line).place, line) for line in self._logs.values())
+            self._by_inode = {place.inode: line for place, line in places if place}
 
     def _notice(self, path: str) -> str | None:
         """Return the log that must be read for a path that may have changed."""
@@ -141,7 +144,7 @@ class LogSet:
         is_log = stat.S_ISREG(status.st_mode) and not path.endswith(_PACKED)
         if not is_log or self._stamps.get(path) == stamp:
             return None
-        log = self._logs.get(name)
+        log = self._log(name) if name in self._logs else None
         place = log and log.place
         if name == path and not (place and place.inode == status.st_ino):
             if not (log or status.st_size):  # What it is shows once it has bytes.
@@ -158,11 +161,12 @@ class LogSet:
     def _identify(self, path: str, own: Bookmark | None, status: os.stat_result) -> Bookmark | None:
         """Return where to read a file that is new under its name, or None if it is too early."""
         renamed = self._by_inode.get(status.st_ino)
-        places = [renamed.place] if renamed else []
+        places = [_parsed(renamed).place] if renamed else []
         stem, ending = os.path.splitext(path)
         # app-20260301.log may be a copy of app.log.
         for length in range(0 if own else len(stem) - 1, len(os.path.dirname(path)) + 1, -1):
-            if not stem[length].isalnum() and (log := self._logs.get(stem[:length] + ending)):
+            if not stem[length].isalnum() and (name := stem[:length] + ending) in self._logs:
+                log = self._log(name)
                 places += [each for each in (log.place, log.earlier) if each and each.offset]
         with suppress(*ABSENT), closing(LogFile(path)) as file:
             for place in filter(None, places):
@@ -175,7 +179,7 @@ class LogSet:
 
     def _read_one(self, path: str, *, was_removed: bool) -> Iterator[None]:
         subscriber = self._subscriber
-        with closing(Follower(path, self._logs[path])) as follower:
+        with closing(Follower(path, self._log(path))) as follower:
             follower.locate(was_removed=was_removed)
             while block := follower.advance():
                 if hit := subscriber.rule.first(block):
@@ -188,7 +192,7 @@ class LogSet:
             if follower.files or self._must_remember(path):
                 self._keep(path, log)
             else:
-                del self._logs[path], self._stored[path]
+                del self._logs[path]
                 self._trailed.pop(path, None)
             subscriber.turnovers += follower.turnovers
             if follower.lost_its_place and log.place and not was_removed:
@@ -200,18 +204,21 @@ class LogSet:
             return len(self._logs) <= MAX_PATHS
         return any(_log_of(each, self._logs) == path for each in paths if each.startswith(path))
 
+    def _log(self, path: str) -> Bookmark:
+        return _parsed(self._logs[path])
+
     def _keep(self, path: str, log: Bookmark) -> None:
-        self._logs[path], self._stored[path] = log, _stored(path, log)
+        self._logs[path] = _stored(path, log)
         if log.place:
-            self._by_inode[log.place.inode] = log
+            self._by_inode[log.place.inode] = self._logs[path]
         self._trailed.pop(path, None)
         self._trailed[path] = None
         if len(self._trailed) > _TRAILS_KEPT:
             del self._trailed[oldest := next(iter(self._trailed))]
-            self._stored[oldest] = _stored(oldest, _without_trail(self._logs[oldest]))
+            self._logs[oldest] = _stored(oldest, self._log(oldest), with_trail=False)
 
 
-def _log_of(path: str, logs: dict[str, Bookmark]) -> str:
+def _log_of(path: str, logs: Container[str]) -> str:
     """Return the log of which a path is an archive, by its name, or else the path itself."""
     found = None if path in logs else _ARCHIVE.fullmatch(path)
     return found[1] if found and found[1] in logs else path
@@ -228,14 +235,14 @@ def _is_at_rest(place: Place, status: os.stat_result) -> bool:
     )  # fmt: skip
 
 
-def _without_trail(log: Bookmark) -> Bookmark:
-    place, earlier = (each and replace(each, trail="") for each in (log.place, log.earlier))
-    return Bookmark(place, earlier, log.archived_ns)
+def _stored(path: str, log: Bookmark, *, with_trail: bool = True) -> str:
+    places = [each and (each if with_trail else replace(each, trail="")) for each in log[:2]]
+    return json.dumps([path, *(each and _values(each) for each in places), log.archived_ns])
 
 
-def _stored(path: str, log: Bookmark) -> str:
-    places = (each and _values(each) for each in (log.place, log.earlier))
-    return json.dumps([path, *places, log.archived_ns])
+def _parsed(line: str) -> Bookmark:
+    _, place, earlier, archived_ns = json.loads(line)
+    return Bookmark(place and Place(*place), earlier and Place(*earlier), archived_ns)
 
 
 def _packed(lines: Iterable[str]) -> Cursor:
