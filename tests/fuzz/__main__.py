@@ -1,6 +1,6 @@
 """Fuzz each target with atheris: ./run fuzz [SECONDS [TARGET...]]"""
 
-import subprocess
+import multiprocessing
 import sys
 import tempfile
 from importlib import import_module
@@ -9,7 +9,7 @@ from pkgutil import walk_packages
 
 import atheris
 
-with atheris.instrument_imports(include=["pepewatchd"]):
+with atheris.instrument_imports(include=["pepewatchd", "pepectl"]):
     from pepewatchd import channels, triggers
     from tests.fuzz.targets import TARGETS
 
@@ -33,14 +33,14 @@ def fuzz(seconds, name):
 
 
 def main(seconds="60", *names):
-    if len(names) == 1:
-        return fuzz(seconds, names[0])
     failed = False
     for name in names or BY_NAME:
         print(f"Fuzzing {name}", flush=True)
-        failed |= (
-            subprocess.run([sys.executable, "-m", "tests.fuzz", seconds, name]).returncode != 0
-        )
+        # A fork, since instrumenting the code again would take longer than a short run does.
+        process = multiprocessing.get_context("fork").Process(target=fuzz, args=(seconds, name))
+        process.start()
+        process.join()
+        failed |= process.exitcode != 0
     return int(failed)
 
 

@@ -13,6 +13,8 @@ from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.times import parse_when
 from pepewatchd.triggers.matching import field
 from pepewatchd.triggers.matching.numbers import find_number, parse_number
+from pepewatchd.triggers.matching.output import Output
+from pepewatchd.triggers.matching.rules import read_rules
 
 _NOW = 1_800_000_000
 _SUBJECTS = {kind.subject.flag for kind in TRIGGERS.values()}
@@ -41,6 +43,21 @@ def json_field(data):
             field.as_bytes(field.pick(text, document))
 
 
+def text_rules(data):
+    """The answer does not depend on how the output was cut into reads."""
+    wanted, _, output = data.partition(b"\n")
+    for rule in ("contains", "matches") if wanted else ():
+        with suppress(Refusal):
+            rules = read_rules({rule: (wanted[:40].decode(errors="surrogateescape"),)})
+            whole, cut = Output(rules), Output(rules)
+            whole.feed(output)
+            for start in range(0, len(output), 2):
+                cut.feed(output[start : start + 2])
+            whole.finish()
+            cut.finish()
+            assert (cut.found, cut.text) == (whole.found, whole.text)
+
+
 def command_line(data):
     """No trigger that was typed is dropped."""
     try:
@@ -61,6 +78,7 @@ TARGETS = {
     number: [b"91%", b" 0,52", b"1,234,567", b"-1e6", b"free 512MiB"],
     when: [b"6pm", b"tomorrow 06:00", b"mon 09:00", b"2028-12-31T23:00:00+01:00", b"+2h"],
     json_field: [b'.a[0].b\n{"a": [{"b": 1.5}]}', b'length(x[?y > `1`])\n{"x": [{"y": 2}]}'],
+    text_rules: [b"^ok$\nokay\r\nok\r", b"db up\n\xef\xbb\xbfdb \x1b[32mup", b"a+\\b\naab aa"],
     command_line: [
         b"--port a:1 --port b:2 --and --url u --contains ok --status 200 -i",
         b"--file a --or --log b --matches x --matches y --unless --pid 4 --every 5",

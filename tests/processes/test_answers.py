@@ -36,6 +36,7 @@ CASES = [
     ("nosuchcmd | wc -l", {"below": 1}, "not found"),
     ("echo 0; exit 255", {"below": 1}, "exit 255"),
     ("""echo '{"n": 7}'""", {"field": ".n", "above": "5"}, True),
+    ("echo {}", {"field": "&ok", "negate": True}, "an & that"),
     ("echo '<html>'", {"field": "ok", "negate": True}, "not JSON"),
 ]
 

@@ -52,7 +52,10 @@ def as_bytes(value: Any) -> bytes:
     """Return a string unquoted, and anything else as JSON in one fixed spelling."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
-    text = value if isinstance(value, str) else "".join(_ENCODER.iterencode(value))
+    try:
+        text = value if isinstance(value, str) else "".join(_ENCODER.iterencode(value))
+    except TypeError:
+        raise ValueError("--field has an & that stands for no value. Take it out.") from None
     return text.encode(errors="replace")
 
 
