@@ -130,7 +130,8 @@ class Round:
         failed = seen.failed or part.unless
         checks = {each: self.parts[each].last_check or last for each in deciding}
         wrong = [each for each, check in checks.items() if check.went_wrong]
-        remarks = [named, seen.remark]
+        # A program's name alone does not say why it is a failure.
+        remarks = [f"--unless {named}" if part.unless and part.commands else named, seen.remark]
         remarks += [f"{_name(parts[each])} with a failure" for each in wrong if each != index]
         if not failed:
             broken = (parts[each] for each in self._errors() if parts[each].unless)

@@ -72,7 +72,7 @@ def test_unless_is_a_failed_ending_and_wins_a_tie(watcher):
         (watcher.work / "dead").touch()
         with socket.create_server(("127.0.0.1", port)):
             watch = watcher.fired()
-    assert (watch["text"], watch["failed"]) == ("❌ w (test)", True)
+    assert (watch["text"], watch["failed"]) == ("❌ w (--unless test)", True)
     assert (watch["outcome"], watch["then_result"]["state"]) == ("failed", "skipped")
 
 
