@@ -11,8 +11,7 @@ from functools import lru_cache, partial
 from pepewatchd import __version__, logs, paths, systemd, threads
 from pepewatchd.api.listeners import Listeners
 from pepewatchd.api.server import Server
-from pepewatchd.channels.targets import check_configured_targets
-from pepewatchd.config import loading
+from pepewatchd.channels.targets import read_config
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.config.loading import BadConfig
 from pepewatchd.config.settings import Config
@@ -28,15 +27,6 @@ from pepewatchd.tasks import Tasks
 from pepewatchd.wiring import Wiring
 
 log = logging.getLogger(__name__)
-
-
-def read_config(path: str) -> Config:
-    config = loading.load(path)
-    try:
-        check_configured_targets(config)
-    except Refusal as refusal:
-        raise BadConfig(f"{path}: {refusal.message}") from None
-    return config
 
 
 class Daemon:

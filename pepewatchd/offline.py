@@ -14,6 +14,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pepewatchd import paths
+from pepewatchd.channels.targets import read_config, shown
 from pepewatchd.config.loading import BadConfig, load
 from pepewatchd.config.settings import Config
 from pepewatchd.protocol.catalog import TRIGGERS
@@ -38,8 +39,6 @@ def verify() -> Lines:
 
 
 def dump() -> Lines:
-    from pepewatchd.channels.targets import shown
-
     try:
         settings = load(paths.config_file())
     except BadConfig:
@@ -73,8 +72,6 @@ def repair() -> Lines:
 
 def config() -> Lines:
     """The settings as a daemon started here would have them, secrets included."""
-    from pepewatchd.daemon import read_config
-
     yield asdict(read_config(paths.config_file()))
 
 

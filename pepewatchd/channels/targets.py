@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pepewatchd.channels.base import Channel
 from pepewatchd.config.live import LiveConfig
+from pepewatchd.config.loading import BadConfig, load
 from pepewatchd.config.settings import Config
 from pepewatchd.protocol.credentials import HIDDEN, hide_credentials
 from pepewatchd.protocol.errors import Refusal, did_you_mean
@@ -93,13 +94,17 @@ def shown(target: str) -> str:
     return f"{kind}:{url.scheme}://{url.netloc.rpartition('@')[2]}{rest}"
 
 
-def check_configured_targets(config: Config) -> None:
-    """Raise a Refusal if the configuration names a target that does not exist."""
-    for name in config.targets:
-        if name in CHANNELS:
-            raise Refusal("invalid", f"'{name}' under [targets] is built in. Use another name.")
-    for target in (*config.targets, *config.defaults.deliver, *config.defaults.away):
-        _resolve(target, config)
+def read_config(path: str) -> Config:
+    """Load the configuration, which is bad too if it names a target that does not exist."""
+    config = load(path)
+    for name in config.targets.keys() & CHANNELS:
+        raise BadConfig(f"{path}: '{name}' under [targets] is built in. Use another name.")
+    try:
+        for target in (*config.targets, *config.defaults.deliver, *config.defaults.away):
+            _resolve(target, config)
+    except Refusal as refusal:
+        raise BadConfig(f"{path}: {refusal.message}") from None
+    return config
 
 
 def _resolve(target: str, config: Config) -> tuple[str, str]:
