@@ -44,7 +44,7 @@ class Kind(NamedTuple):
 
     name: str
     subject: Option  # The one that chooses this kind.
-    # The first of these whose settings are all given. {name} stands for a setting.
+    # The first of these that can be filled. {name} stands for a setting or a rule.
     wording: tuple[str, ...]
     options: tuple[Option, ...] = ()
     derived: tuple[str, ...] = ()  # Further stored settings, which its `normalize` adds.

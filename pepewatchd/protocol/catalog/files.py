@@ -14,7 +14,11 @@ _FILE = Kind(
         "matched. A permission error or a hung file system is an error, and never means that it "
         "is gone. A backslash makes * or ? plain.",
     ),
-    wording=("file {path} is unchanged for {settled}", "file {path} exists"),
+    wording=(
+        "file {path} is unchanged for {settled}",
+        "file {path} is not written for {stale}",
+        "file {path} exists",
+    ),
     options=(
         Option("settled", "--settled", "duration", "D",
                "With --file: and it, with all below it, has not changed for D.",
@@ -38,7 +42,7 @@ _LOG = Kind(
         "daemon was down, also from archives beside the log. PATH may be a pattern, as for "
         "--file.",
     ),
-    wording=("new line in {path}",),
+    wording=("no new line in {path} for {stale}", "new line in {path}"),
     options=(
         Option("from_start", "--from-start", "flag",
                help="With --log: the lines that it already has count too.",

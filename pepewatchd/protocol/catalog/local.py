@@ -76,7 +76,7 @@ _JOURNALD = Kind(
         "Its message must pass --contains and --matches, and is the output. What was logged while "
         "the daemon was down counts too.",
     ),
-    wording=("new journal entry of {match}",),
+    wording=("no new journal entry of {match} for {stale}", "new journal entry of {match}"),
     rules=TEXT_RULES | {"stale"},
     why_not={
         "": "--journald looks at one new entry at a time, so {flag} does not apply. "

@@ -1,7 +1,7 @@
 """A trigger and its rules in words, with nothing hidden or shortened."""
 
+import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from pepewatchd.protocol.catalog import KINDS, RULES, Option
@@ -10,28 +10,20 @@ from pepewatchd.protocol.durations import format_duration
 Values = Mapping[str, Any]
 
 
-def describe_trigger(settings: Values) -> str:
+def describe(settings: Values, rules: Values) -> str:
+    """Word a trigger with the first of its templates that can be filled, and then its rules."""
     kind = KINDS[settings["kind"]]
-    words = {
-        each.name: _words(each, settings[each.name])
-        for each in kind.settings
-        if is_given(settings.get(each.name))
-    }
-    for template in kind.wording[:-1]:
-        with suppress(KeyError):
-            return template.format_map(words)
-    return kind.wording[-1].format_map(words)
+    words = _given_words(kind.settings, settings) | _given_words(RULES.values(), rules)
+    template = next(each for each in kind.wording if _fields(each) <= words.keys())
+    unsaid = {name: value for name, value in rules.items() if name not in _fields(template)}
+    trigger, stated = template.format_map(words), describe_rules(settings, unsaid)
+    return f"{trigger} ({stated})" if stated else trigger
 
 
 def describe_rules(settings: Values, rules: Values) -> str:
     """Word `rules`, which holds only those that were given, after the trigger's own options."""
     options = KINDS[settings["kind"]].options
     return ", ".join([*_phrases(options, settings), *_phrases(RULES.values(), rules)])
-
-
-def describe(settings: Values, rules: Values) -> str:
-    trigger, stated = describe_trigger(settings), describe_rules(settings, rules)
-    return f"{trigger} ({stated})" if stated else trigger
 
 
 def format_number(value: float) -> str:
@@ -42,6 +34,18 @@ def format_number(value: float) -> str:
 def is_given(value: object) -> bool:
     """Say whether an option has a value. The number 0 is one."""
     return value is not None and value is not False and value != () and value != []
+
+
+def _fields(template: str) -> set[str]:
+    return set(re.findall(r"{(\w+)}", template))
+
+
+def _given_words(options: Iterable[Option], values: Values) -> dict[str, str]:
+    return {
+        each.name: _words(each, values[each.name])
+        for each in options
+        if is_given(values.get(each.name))
+    }
 
 
 def _phrases(options: Iterable[Option], values: Values) -> list[str]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pepewatchd.protocol.catalog.wording import describe_rules
+from pepewatchd.protocol.catalog.wording import describe, describe_rules
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.matching.numbers import find_number
 from pepewatchd.triggers.matching.rules import read_rules
@@ -137,3 +137,18 @@ def test_a_bad_rule_is_refused_with_the_cause(rules, cause):
 def test_a_whole_number_is_worded_without_a_fraction():
     rules = read_rules({"above": "0", "below": "1,5"})
     assert describe_rules({"kind": "probe"}, rules.given()) == "above 0, below 1.5"
+
+
+@pytest.mark.parametrize(
+    ("trigger", "rules", "words"),
+    [
+        ({"kind": "file", "path": "/a"}, {}, "file /a is not written for 1h"),
+        ({"kind": "log", "path": "/a"}, {"contains": ["x"]}, "no new line in /a for 1h ("),
+        ({"kind": "journald", "match": "cron"}, {}, "no new journal entry of cron for 1h"),
+        ({"kind": "probe", "command": "date"}, {}, "date (nothing new for 1h)"),
+    ],
+)
+def test_a_stale_watch_is_not_worded_as_waiting_for_news(trigger, rules, words):
+    said = describe(trigger, rules | {"stale": 3600})
+    assert said.startswith(words)
+    assert said.count("1h") == 1
