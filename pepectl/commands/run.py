@@ -17,6 +17,7 @@ from pepectl.jobs import running
 from pepectl.jobs.command import die_of, open_standard_streams
 from pepectl.options import origin
 from pepewatchd.protocol.catalog.jobs import JOB_SECTIONS
+from pepewatchd.protocol.process import shell_status
 
 
 @click.command(
@@ -52,7 +53,7 @@ def run(words: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> int:
     status = start(list(words), request, partial(_announce, given))
     if status < 0 and not remote.is_far_end():  # ssh would take that for its own failure.
         die_of(-status)
-    return status if status >= 0 else 128 - status
+    return shell_status(status)
 
 
 def _program(word: str) -> str:

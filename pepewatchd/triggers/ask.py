@@ -74,7 +74,7 @@ class AskTrigger(Trigger):
         return Observation(
             output=as_text(text.encode()),
             long_output=text,
-            exit_code=ending.status if ending.status is not None and ending.status >= 0 else None,
+            exit_code=ending.exit_code,
             error=error and f"evidence: {error}",
             call_spared=error is not None,
         )

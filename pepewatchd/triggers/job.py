@@ -11,7 +11,7 @@ from pepewatchd.protocol import jobs
 from pepewatchd.protocol.durations import format_duration
 from pepewatchd.protocol.jobs import Ending, JobFile
 from pepewatchd.protocol.limits import OUTPUT_KEPT_BYTES
-from pepewatchd.protocol.process import Identity, boot_id, signal_name
+from pepewatchd.protocol.process import Identity, boot_id, describe_status, shell_status
 from pepewatchd.triggers.matching.output import as_text, without_colour
 from pepewatchd.triggers.woken import WokenTrigger
 from pepewatchd.watches.condition import Cursor, Observation, Settings
@@ -32,16 +32,11 @@ def job_path(process: Identity) -> str:
 class JobTrigger(WokenTrigger):
     _waiting: asyncio.Task[None] | None = None
 
-    def disarm(self) -> None:
-        super().disarm()
-        if self._waiting:
-            self._waiting.cancel()
-
     async def check(self, cursor: Cursor | None) -> Observation:
         process = supervisor(self.settings)
         if process.is_running():
             if self.armed and not self._waiting:
-                self._waiting = asyncio.create_task(ended(process))
+                self._waiting = self.start(ended(process))
                 self._waiting.add_done_callback(lambda _: self.wake())
             return Observation(note="it is running")
         path = job_path(process)
@@ -61,13 +56,12 @@ class JobTrigger(WokenTrigger):
 
 def observe(ending: Ending) -> Observation:
     status, took = ending.status, format_duration(ending.seconds)
-    how = f"killed by {signal_name(-status)}" if status < 0 else f"exit {status}"
-    how = "; ".join(filter(None, (f"{how} after {took}", ending.trouble)))
+    how = "; ".join(filter(None, (f"{describe_status(status)} after {took}", ending.trouble)))
     output, matched = last_lines(ending.tails), last_lines([ending.matching_line])
     return Observation(
         True,
         output if matched in output else f"{matched}\n…\n{output}",
-        exit_code=128 - status if status < 0 else status,  # As a shell has it.
+        exit_code=shell_status(status),
         failed=bool(status or ending.trouble),
         note=how,
         remark=how,

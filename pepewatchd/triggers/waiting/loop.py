@@ -7,7 +7,6 @@ from typing import Any, Literal, Protocol
 
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.credentials import hide_credentials
-from pepewatchd.protocol.text import well_formed
 from pepewatchd.protocol.views import CheckView, PartView
 from pepewatchd.triggers.checker import ConditionChecker
 from pepewatchd.triggers.pacing import WaitingPace
@@ -16,7 +15,7 @@ from pepewatchd.watches.checks import is_too_late
 from pepewatchd.watches.condition import Check, PartProgress, Verdict
 from pepewatchd.watches.model import Spec
 from pepewatchd.watches.rounds import Cause
-from pepewatchd.watches.views import check_view, part_view
+from pepewatchd.watches.views import check_view, part_view, without_secrets
 
 Outcome = Literal["met", "failed", "expired", "timed out"]
 
@@ -152,11 +151,7 @@ class Loop:
 
 def _shown(value: Any) -> Any:
     """Hide the passwords and tokens in URLs: what a wait prints often goes to a public log."""
-    if isinstance(value, dict):
-        return {name: _shown(each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_shown, value)]
-    return hide_credentials(well_formed(value)) if isinstance(value, str) else value
+    return without_secrets(value, hide_credentials)
 
 
 def _gist(progress: PartProgress) -> object:
