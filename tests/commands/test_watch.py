@@ -70,6 +70,10 @@ def test_a_mistake_is_named_and_nothing_is_saved(daemon):
     assert daemon.client.watches() == []
 
 
+def test_an_option_before_its_command_is_told_where_to_go(pepe):
+    assert "options go after its name" in pepe.ctl("--json", "list", status=2).stderr
+
+
 def test_the_syntax_check_runs_nothing(daemon):
     daemon.ctl("watch", "add", "w", "--probe", "touch ran\n(", status=1)
     assert not (daemon.work / "ran").exists()
