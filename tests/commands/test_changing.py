@@ -1,8 +1,11 @@
 """`edit`, `again`, `history`, and what makes everyday commands short."""
 
+import os
+
 import pytest
 
 from pepectl.client import Refusal
+from pepewatchd.protocol.process import Identity
 from tests.support.polling import eventually
 from tests.support.terminal import on_terminal
 
@@ -115,6 +118,12 @@ def test_history_has_the_changes_and_is_bounded(daemon):
     entries = daemon.json("watch", "history", "w")
     assert len(entries) == 100 and entries[-7]["detail"] == "not met: 108"
     assert events(daemon)[-5:] == ["paused", "resumed", "checked", "fired", "held"]
+
+
+def test_history_names_a_shell_as_listings_do(daemon):
+    daemon.add_probe("w", "true", deliver=[f"terminal:shell.{Identity.of(os.getpid())}"])
+    daemon.until("w", state="done")
+    assert f"a shell (pid {os.getpid()}): not confirmed" in daemon.ctl("history", "w").stdout
 
 
 def test_a_description_is_made_unique_and_holds_no_argument(daemon):

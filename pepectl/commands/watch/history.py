@@ -8,6 +8,7 @@ from pepectl.display import output, wording
 from pepectl.display.table import print_table
 from pepectl.options import json_option, watch_ids
 from pepectl.transport.connecting import connect
+from pepewatchd.protocol.views import HistoryView
 
 
 @click.command(short_help="Show what a watch has seen.")
@@ -24,8 +25,15 @@ def history(name: str, as_json: bool) -> None:
         [
             time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(output.epoch(entry["at"]))),
             entry["event"],
-            wording.target(entry["detail"]) if entry["event"] == "delivered" else entry["detail"],
+            _detail(entry),
         ]
         for entry in entries
     ]
     print_table(("WHEN", "EVENT", "DETAIL"), rows, shrink=("DETAIL",))
+
+
+def _detail(entry: HistoryView) -> str:
+    if entry["event"] not in ("delivered", "held"):
+        return entry["detail"]
+    target, colon, why = entry["detail"].partition(": ")
+    return wording.target(target) + colon + why
