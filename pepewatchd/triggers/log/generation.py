@@ -122,9 +122,12 @@ class LogFile:
         self._offset, self._before = offset, self._bytes_before(offset)
         self._old_bytes = place.old_bytes if offset + place.old_bytes <= size else 0
         self._modified_ns, self.head = place.modified_ns, self._first_line_checksum()
-        start = max(offset - _OVERLAP_BYTES, 0)
-        self._trail = trail.extended("", self._read(start, offset - start))
+        self._trail = self.trail_before(offset)
         return True
+
+    def trail_before(self, offset: int) -> str:
+        start = max(offset - _OVERLAP_BYTES, 0)
+        return trail.extended("", self._read(start, offset - start))
 
     def is_early_copy(self, place: Place) -> bool:
         """Say whether this is the place's file as it was before it had grown that far."""

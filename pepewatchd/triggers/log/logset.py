@@ -11,7 +11,7 @@ import stat
 import time
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, suppress
 from dataclasses import fields, replace
 from operator import attrgetter
@@ -28,7 +28,8 @@ from pepewatchd.watches.condition import Cursor
 # app.log.1, app.log-20260301 and app.log.old, but not worker-1.
 _ARCHIVE = re.compile(r"(.+?)(?:\.\d{1,4}|[._-]\d{4}-?\d\d[\dT:._-]*|[._-]old)", re.DOTALL)
 _PACKED = (*COMPRESSIONS, ".zst", ".lz4", ".zip", ".Z")
-_TRAILS_KEPT = 64  # They are most of a cursor's size.
+_TRAILS_KEPT = 64  # In a cursor, of whose size they are the most.
+_TRAIL = re.compile(r'(?<=, ")[0-9a-f ]+(?="\])')  # In a bookmark's stored form.
 _COPY_SECONDS = 1  # A file that begins like a log and is younger may be a copy in the making.
 _SAVE_SECONDS = 10
 _values = attrgetter(*(field.name for field in fields(Place)))
@@ -44,7 +45,7 @@ def starting_cursor(matches: Matches, *, from_start: bool) -> Cursor:
                 dates[path] = os.path.getmtime(path)
     newest = set(sorted(dates, key=dates.__getitem__)[-_TRAILS_KEPT:])
     logs = ((path, _first_seen(starting_place(path, from_start=from_start))) for path in dates)
-    return _packed(_stored(path, log, with_trail=path in newest) for path, log in logs)
+    return _packed({path: _stored(path, log) for path, log in logs}, newest)
 
 
 class LogSet:
@@ -57,7 +58,7 @@ class LogSet:
         self._logs: dict[str, str] = {}
         # Also of names that have gone: the name that a file has now may be noticed later.
         self._by_inode: dict[int, str] = {}
-        self._trailed: dict[str, None] = {}
+        self._trailed: dict[str, None] = {}  # Those that changed last, and have theirs stored.
         for line in zlib.decompress(b64decode(cursor["logs"])).decode().splitlines():
             self._logs[path := json.loads(line)[0]] = line
             if place := _parsed(line).place:
@@ -95,7 +96,7 @@ class LogSet:
         if turnovers == self._saved_turnovers and now < self._saved_at + _SAVE_SECONDS:
             return None
         self._saved_at, self._saved_turnovers = now, turnovers
-        return _packed(self._logs.values())
+        return _packed(self._logs, self._trailed)
 
     def _read_all(self) -> Iterator[None]:
         news = self._matches.refresh()
@@ -153,6 +154,8 @@ class LogSet:
                 self._deferred.add(path)
                 return None
             self._keep(path, found)
+        elif name == path and log and place and place.offset and not place.trail:
+            self._recall_trail(path, log, place)
         self._stamps[path] = stamp
         if name == path and place and _is_at_rest(place, status):
             return None
@@ -176,6 +179,13 @@ class LogSet:
             if is_young and any(place and file.is_early_copy(place) for place in places):
                 return None
         return own or _first_seen(starting_place(path, from_start=True))
+
+    def _recall_trail(self, path: str, log: Bookmark, place: Place) -> None:
+        """Take from the file what the cursor had no room for, before someone edits it."""
+        with suppress(*ABSENT), closing(LogFile(path)) as file:
+            if file.go_to(place):
+                known = replace(place, trail=file.trail_before(place.offset))
+                self._logs[path] = _stored(path, log._replace(place=known))
 
     def _read_one(self, path: str, *, was_removed: bool) -> Iterator[None]:
         subscriber = self._subscriber
@@ -214,8 +224,7 @@ class LogSet:
         self._trailed.pop(path, None)
         self._trailed[path] = None
         if len(self._trailed) > _TRAILS_KEPT:
-            del self._trailed[oldest := next(iter(self._trailed))]
-            self._logs[oldest] = _stored(oldest, self._log(oldest), with_trail=False)
+            del self._trailed[next(iter(self._trailed))]
 
 
 def _log_of(path: str, logs: Container[str]) -> str:
@@ -235,9 +244,8 @@ def _is_at_rest(place: Place, status: os.stat_result) -> bool:
     )  # fmt: skip
 
 
-def _stored(path: str, log: Bookmark, *, with_trail: bool = True) -> str:
-    places = [each and (each if with_trail else replace(each, trail="")) for each in log[:2]]
-    return json.dumps([path, *(each and _values(each) for each in places), log.archived_ns])
+def _stored(path: str, log: Bookmark) -> str:
+    return json.dumps([path, *(each and _values(each) for each in log[:2]), log.archived_ns])
 
 
 def _parsed(line: str) -> Bookmark:
@@ -245,8 +253,9 @@ def _parsed(line: str) -> Bookmark:
     return Bookmark(place and Place(*place), earlier and Place(*earlier), archived_ns)
 
 
-def _packed(lines: Iterable[str]) -> Cursor:
+def _packed(logs: dict[str, str], trailed: Container[str]) -> Cursor:
     """Return one short string: the loop, which stores it, has no time for 10,000 entries."""
+    lines = (line if path in trailed else _TRAIL.sub("", line) for path, line in logs.items())
     return {"logs": b64encode(zlib.compress("\n".join(lines).encode(), 1)).decode()}
 
 

@@ -1,6 +1,7 @@
 """--log with a pattern: every match is followed, and old lines stay old under any name."""
 
 import shutil
+import subprocess
 from contextlib import nullcontext
 
 import pytest
@@ -65,6 +66,21 @@ def test_a_renamed_or_copied_log_keeps_its_place(watcher, down):
         (work / "a.log").rename(work / "b.log")
     watcher.unmet()
     append(work / "c.log", "READY new\n")
+    assert watcher.output() == "READY new"
+
+
+def test_each_of_many_logs_is_recognised_in_an_edited_copy(watcher):
+    paths = [watcher.work / f"w{number}.log" for number in range(70)]
+    for path in paths:
+        append(path, f"secret\nREADY old\none\n{path.name}\n")
+    watcher.add(logs("*.log"), contains="READY")
+    watcher.unmet()
+    for path in paths[1:]:
+        append(path, "three\n")
+    watcher.unmet()
+    subprocess.run(["sed", "-i", "/secret/d", *paths], check=True)
+    watcher.unmet()
+    append(paths[0], "READY new\n")
     assert watcher.output() == "READY new"
 
 
