@@ -20,6 +20,7 @@ _SHELL_SIGNAL_STATUS = frozenset(range(129, 160)) - {
 }
 # They say no with 1, and mean trouble by more.
 _ANSWER_WITH_ONE = frozenset(("grep", "egrep", "fgrep", "zgrep", "pgrep", "cmp", "diff"))
+_PRINT_FILES = frozenset(("cat", "head", "tail", "zcat"))
 # They run another program, and pass its status on.
 _WRAPPERS = frozenset(("command", "doas", "env", "nice", "ssh", "sudo", "timeout"))
 _JOINS = re.compile(r"[;|(`]|(?<![<>])&")
@@ -60,14 +61,22 @@ def last_line_of(output: str) -> str:
 @lru_cache(maxsize=256)
 def plain_answerer(command: str) -> tuple[str, bool] | None:
     """If it is one call of grep or the like, return it without a leading `!`, and if it had one."""
-    words = _words(command)
-    if "\n" in command.strip() or _JOINS.search(QUOTED.sub("_", command)):
-        return None
-    names = [os.path.basename(word) for word in words if not _PREFIX.fullmatch(word)]
-    if _ANSWER_WITH_ONE.isdisjoint(names if _WRAPPERS.intersection(names[:1]) else names[:1]):
+    if not _is_one_call(command, _ANSWER_WITH_ONE):
         return None
     is_negated = command.split()[0] == "!"
     return (command.lstrip()[1:] if is_negated else command), is_negated
+
+
+def prints_files(command: str) -> bool:
+    """Say whether it is one call of cat or the like, whose failure says nothing of a text."""
+    return _is_one_call(command, _PRINT_FILES)
+
+
+def _is_one_call(command: str, programs: frozenset[str]) -> bool:
+    if "\n" in command.strip() or _JOINS.search(QUOTED.sub("_", command)):
+        return False
+    names = [os.path.basename(word) for word in _words(command) if not _PREFIX.fullmatch(word)]
+    return not programs.isdisjoint(names if _WRAPPERS.intersection(names[:1]) else names[:1])
 
 
 def without_echoes(output: str, command: str, *, failed: bool) -> str:

@@ -8,6 +8,7 @@ from pepewatchd.processes.diagnosis import (
     diagnose,
     last_line_of,
     plain_answerer,
+    prints_files,
     without_complaints,
     without_echoes,
 )
@@ -50,7 +51,8 @@ class ProbeTrigger(Trigger):
         error, last_line = diagnose(ending, said, self.place, self.timeout), last_line_of(said)
         worked = bool(cursor and cursor["worked"])
         is_outage = (worked or rules.stale) and (exit_code != 1 or said)
-        needs_stdout = output.reads_whole or is_outage or (wants_absence and said)
+        is_unread = wants_absence and prints_files(self.settings["command"])
+        needs_stdout = output.reads_whole or is_outage or is_unread
         if trouble or (exit_code and needs_stdout and not has_stdout):
             error = error or f"exit {exit_code}: {last_line or 'no output'}"
         if output.reads_whole:

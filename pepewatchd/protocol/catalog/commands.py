@@ -11,9 +11,8 @@ _PROBE = Kind(
         "It has no input and no terminal. A timeout, a signal, or exit status 126, 127 or 255 is "
         "an error, which is neither met nor not met. So is the shell's own 'not found', whatever "
         "the exit status, and a status over 1 from grep, pgrep, cmp or diff outside a pipeline. "
-        "With --not and a text rule, so is a failure that prints nothing but a complaint on "
-        "standard error. Under dash, &> is refused, since it would run the command in the "
-        "background.",
+        "With --not and a text rule, so is a cat, head or tail that could read nothing. "
+        "Under dash, &> is refused, since it would run the command in the background.",
     ),
     wording=("{command}",),
     rules=frozenset(RULES),

@@ -101,7 +101,7 @@ class Output:
         self._wanted = {key: each for key, each in self._wanted.items() if key in other._wanted}
         self.found, self.failed = self.searches and not self._wanted, self.failed or other.failed
         self._tail, self.size = self._tail + other._tail, self.size + other.size
-        if self._hash and other._hash:
+        if self._hash and other._hash and other.size:
             self._hash.update(other._hash.digest())
 
     @property
