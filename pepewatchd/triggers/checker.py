@@ -141,9 +141,17 @@ class ConditionChecker:
             verdict.seen = self._hidden(verdict.seen, "remark")
         if verdict.fires:
             own = verdict.seen.reason if len(self._parts) == 1 else None
-            why = own or reason(self.condition, this.parts, this.deciding())
+            why = own or self._reason(this)
             verdict.seen = replace(verdict.seen, reason=why and self._config.hide_secrets(why))
         return verdict
+
+    def _reason(self, this: Round) -> str | None:
+        """Word why it fires. A fault in that must not cost the fire."""
+        try:
+            return reason(self.condition, this.parts, this.deciding())
+        except Exception:
+            log.exception("Wording the reason for '%s' failed.", self.condition.describe())
+            return None
 
     async def _prepare(self, index: int, gone_is_met: bool) -> Preparation:
         part, described = self._parts[index], self.condition.parts[index]

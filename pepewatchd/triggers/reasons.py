@@ -6,6 +6,7 @@ a command only the program's name.
 
 from collections.abc import Sequence
 
+from pepewatchd.protocol.text import well_formed
 from pepewatchd.triggers.matching.patterns import compile_pattern
 from pepewatchd.watches.condition import Check, Condition, Part, PartProgress, Rules
 
@@ -56,9 +57,9 @@ def _why(part: Part, check: Check) -> str | None:
 
 
 def _matching_lines(rules: Rules, output: str, *, or_first: bool = True) -> str:
-    data = output.encode()
+    data = output.encode()  # In it, as in a well-formed text, a stray byte has become U+FFFD.
     patterns = (
-        compile_pattern(text, ignore_case=rules.ignore_case, literal=is_literal)
+        compile_pattern(well_formed(text), ignore_case=rules.ignore_case, literal=is_literal)
         for texts, is_literal in ((rules.contains, True), (rules.matches, False))
         for text in texts
     )
