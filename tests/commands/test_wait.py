@@ -92,6 +92,7 @@ def test_stdout_gets_the_matching_line_or_the_check(pepe):
     assert pepe.ctl("wait", *probe).stdout == "two\n"
     assert pepe.json("wait", *probe)["met"] is True
     assert pepe.ctl("wait", *probe, "--", "echo", "own").stdout == "own\n"
+    assert pepe.ctl("wait", "--probe", "seq 2", "--equals", "1\n2").stdout == "1\n2\n"
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ def _finding(part: Part, check: Check) -> str:
 
 def _matching_line(text: str, rules: Rules) -> str:
     """Return the first line that passes the rules, or all of the text if no one line does."""
+    if not (rules.contains or rules.matches or rules.fail_matches):
+        return text
     from pepewatchd.triggers.matching.lines import Block, LineRule
 
     hit = LineRule(rules).first(Block(f"{text}\n".encode()))
