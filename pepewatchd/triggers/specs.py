@@ -14,6 +14,7 @@ from pepewatchd.protocol.limits import DESCRIPTION_CHARACTERS
 from pepewatchd.triggers.conditions import read_condition
 from pepewatchd.triggers.wiring import Triggers
 from pepewatchd.watches.condition import Condition, Part
+from pepewatchd.watches.messages import PLACEHOLDER, PLACEHOLDERS
 from pepewatchd.watches.model import Spec
 
 _DEFAULT_LIFE_SECONDS = 30 * 86400
@@ -58,7 +59,7 @@ def read_spec(
         interval=interval,
         max_checks=_max_checks(given, condition, interval),
         check_timeout=given.get("check_timeout", max(kind.timeout for kind in kinds)),
-        message=message and _without_secrets(message, "message", config, notices),
+        message=message and _message(message, config, notices),
         compose=given.get("compose"),
         then=given.get("then"),
         notify_expiry=given.get("notify_expiry", defaults.notify_expiry or _waits_long(condition)),
@@ -115,6 +116,14 @@ def _description(fields: Fields) -> str | None:
 
 def _makes_an_id(description: str) -> bool:
     return any(map(str.isalnum, description))
+
+
+def _message(text: str, config: Config, notices: list[str]) -> str:
+    text = _without_secrets(text, "message", config, notices)
+    if unknown := [name for name in PLACEHOLDER.findall(text) if name not in PLACEHOLDERS]:
+        known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
+        notices.append(f"{{{unknown[0]}}} in the message is plain text. Filled in are {known}.")
+    return text
 
 
 def _without_secrets(text: str, what: str, config: Config, notices: list[str]) -> str:

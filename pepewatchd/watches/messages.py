@@ -14,7 +14,8 @@ from pepewatchd.watches.model import Action, Delivery, Notification, Watch
 
 NOT_SEEN_IN_TIME = "it was not seen to happen in time."
 
-_PLACEHOLDER = re.compile(r"\{(id|description|output|exit_code|host|elapsed|fired_at)\}")
+PLACEHOLDERS = ("id", "description", "output", "exit_code", "host", "elapsed", "fired_at")
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 def timestamp(seconds: float) -> str:
@@ -45,7 +46,7 @@ def fire(watch: Watch, seen: Observation, now: float, host: str) -> Notification
             "elapsed": format_duration(seen.elapsed or now - watch.created_at),
             "fired_at": timestamp(now),
         }
-        text = _PLACEHOLDER.sub(lambda found: values[found[1]], spec.message)
+        text = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), spec.message)
     if not text.strip():  # Such as "{output}" with no output, which chat services refuse.
         text = plain
     if seen.remark and not (spec.job and text != plain):

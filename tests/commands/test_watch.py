@@ -70,6 +70,19 @@ def test_a_mistake_is_named_and_nothing_is_saved(daemon):
     assert daemon.client.watches() == []
 
 
+@pytest.mark.parametrize(
+    ("args", "notice"),
+    [
+        (("--file", "x[0-9].done"), "[0-9] in "),
+        (("--log", "{a,b}*.log", "--contains", "x"), "{a,b} in "),
+        (("--file", "lokcs/*.lock", "--not"), "does not exist, so this counts as gone"),
+        (("--probe", "false", "--message", "{id}: {ouput}"), "{ouput} in the message is plain"),
+    ],
+)
+def test_a_likely_slip_gets_a_notice(daemon, args, notice):
+    assert notice in daemon.ctl("add", *args).stderr
+
+
 def test_an_option_before_its_command_is_told_where_to_go(pepe):
     assert "options go after its name" in pepe.ctl("--json", "list", status=2).stderr
 

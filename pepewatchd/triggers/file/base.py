@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
@@ -18,6 +19,7 @@ from pepewatchd.watches.condition import Settings
 T = TypeVar("T")
 
 ABSENT = (FileNotFoundError, NotADirectoryError)  # Any other error is no answer.
+_OTHER_WILDCARDS = re.compile(r"\[[^/]+\]|\{[^/]*(?:,|\.\.)[^/]*\}")  # A shell would expand these.
 
 _LONGEST_PATH_BYTES = 4095
 _LONGEST_NAME_BYTES = 255
@@ -93,13 +95,16 @@ class PathTrigger(WokenTrigger):
             return ()
         if "/~/" in self.path:
             return (f"The ~ in {self.shown} is not expanded. Leave it outside the quotes.",)
+        if found := _OTHER_WILDCARDS.search(self.shown):
+            return (f"{found[0]} in {self.shown} is plain text. Only *, ? and ** are wildcards.",)
         parent = os.path.dirname(self.path.rstrip("/"))
         if self.settings.get("pattern"):
             parent = Pattern(self.path).base
         try:
             os.stat(parent)
         except ABSENT:
-            return (f"The directory {well_formed(parent)} does not exist yet.",)
+            state = ", so this counts as gone" if self.rules.negate else " yet"
+            return (f"The directory {well_formed(parent)} does not exist{state}.",)
         return ()
 
 
