@@ -78,8 +78,8 @@ class _Commands(LazyGroup):
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            error.message += " A command's options go after its name."
-            raise
+            advice = f"{error.format_message()} A command's options go after its name."
+            raise click.UsageError(advice, ctx) from None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -38,8 +38,7 @@ class Supervisor:
         """Raise OSError if the command cannot be run."""
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored, it would discard the status.
         blocked = {*map(int, signal.pthread_sigmask(signal.SIG_BLOCK, _TAKEN))}
-        with suppress(OSError):  # So that `cancel --kill` finds them among our descendants.
-            adopt_orphans()
+        adopt_orphans()  # So that `cancel --kill` finds them among our descendants.
         self._began = time.clock_gettime(time.CLOCK_BOOTTIME)
         streams = {to: relay.entry for relay in self._relays for to in relay.descriptors}
         self._pid = command.spawn(words, streams, blocked)

