@@ -126,5 +126,6 @@ def test_without_linger_a_job_survives_logout_or_run_says_that_it_will_not(
     logged_out = "" if kills_at_logout else "closing"  # Which lasts while a process is left.
     eventually(lambda: state() == logged_out, "the logout", PATIENCE_SECONDS)
     assert bool(machine.run("pgrep -fx 'sleep 8888'", check=False).stdout) != kills_at_logout
-    machine.run("loginctl terminate-user bob", check=False)
+    # terminate-user would spare a session that is closing already.
+    machine.run("loginctl kill-user --signal KILL bob", check=False)
     eventually(lambda: not state(), "bob's processes to end", PATIENCE_SECONDS)
