@@ -7,14 +7,15 @@ from tests.model.conftest import PATIENCE_SECONDS
 from tests.support.polling import eventually
 
 PROBE = "cat ready.txt"
+# In the schema's order, which the server's grammar enforces.
 ARGUMENTS = {
     "action": "create",
-    "description": "report",
-    "probe_command": PROBE,
+    "trigger": "probe",
+    "subject": PROBE,
     "interval_s": 2,
     "compose_prompt": "Say what the output reports.",
 }
-# Dictated, because the default model is too small to fill in a call from plain words.
+# Dictated, because the default model fills in only half of its calls rightly from plain words.
 REQUEST = f"Call watch with exactly these arguments and no others: {json.dumps(ARGUMENTS)}"
 
 
