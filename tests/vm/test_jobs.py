@@ -116,16 +116,20 @@ def test_a_job_that_exits_0_for_a_shutdown_has_not_succeeded(accounts, machine):
 def test_without_linger_a_job_survives_logout_or_run_says_that_it_will_not(
     machine, kills_at_logout
 ):
-    machine.run("id bob || useradd --create-home --shell /bin/bash bob")
-    done = machine.run("cd; pepectl run --detach sleep 8888", user="bob")
-    assert ("enable-linger bob" in done.stderr) == kills_at_logout
+    # A user for each case, since a restarted logind keeps an emptied session as "closing".
+    user = "dave" if kills_at_logout else "erin"
+    machine.run(f"useradd --create-home --shell /bin/bash {user}")
+    done = machine.run("cd; pepectl run --detach sleep 8888", user=user)
+    assert (f"enable-linger {user}" in done.stderr) == kills_at_logout
 
     def state():
-        return machine.run("loginctl show-user --value -p State bob", check=False).stdout.strip()
+        return machine.run(f"loginctl show-user --value -p State {user}", check=False).stdout
 
-    logged_out = "" if kills_at_logout else "closing"  # Which lasts while a process is left.
-    eventually(lambda: state() == logged_out, "the logout", PATIENCE_SECONDS)
-    assert bool(machine.run("pgrep -fx 'sleep 8888'", check=False).stdout) != kills_at_logout
-    # terminate-user would spare a session that is closing already.
-    machine.run("loginctl kill-user --signal KILL bob", check=False)
-    eventually(lambda: not state(), "bob's processes to end", PATIENCE_SECONDS)
+    def processes(options=""):
+        return machine.run(f"pgrep -u {user} {options}", check=False).stdout
+
+    eventually(lambda: state().strip() in ("", "closing"), "the logout", PATIENCE_SECONDS)
+    if not kills_at_logout:
+        assert processes("-fx 'sleep 8888'")
+        machine.run(f"loginctl kill-user --signal KILL {user}")
+    eventually(lambda: not processes("-fx 'sleep 8888'"), "the job to end", PATIENCE_SECONDS)
