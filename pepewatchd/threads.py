@@ -43,10 +43,13 @@ async def in_turn(subject: Hashable, work: Callable[[], T]) -> T:
         return await _start(key, work).result()
 
 
-async def shared(subject: Hashable, work: Callable[[], T]) -> T:
-    """Run `work`, or take the result of the subject's call that is under way."""
-    key = (asyncio.get_running_loop(), subject)
-    call: _Call[T] = _calls.get(key) or _start(key, work)
+async def shared(function: Callable[..., T], *arguments: Hashable) -> T:
+    """Call `function`, or take the result of the same call if that is under way.
+
+    The call is its own subject, so that nobody is handed the answer to another question.
+    """
+    key = (asyncio.get_running_loop(), function, arguments)
+    call: _Call[T] = _calls.get(key) or _start(key, partial(function, *arguments))
     return await call.result()
 
 
@@ -133,7 +136,7 @@ def _serve(queue: _Queue, is_spare: bool) -> None:
 async def preload(library: str) -> None:
     """Import a heavy library in a thread, so that the loop goes on. Then import it as usual."""
     if library not in _loaded:
-        await shared(("import", library), partial(import_module, library))
+        await shared(import_module, library)
         _loaded.add(library)
 
 
@@ -165,10 +168,9 @@ class EventLoop(asyncio.SelectorEventLoop):
         proto: int = 0,
         flags: int = 0,
     ) -> list[Any]:
-        question = (host, port, family, type, proto, flags)
         started = time.monotonic()
         try:
-            return list(await shared(question, partial(socket.getaddrinfo, *question)))
+            return list(await shared(socket.getaddrinfo, host, port, family, type, proto, flags))
         finally:
             if (seconds := _lookup_seconds.get()) is not None:
                 seconds.append(time.monotonic() - started)

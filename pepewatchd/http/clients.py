@@ -2,7 +2,6 @@
 
 import logging
 import time
-from functools import partial
 from typing import TYPE_CHECKING
 
 from pepewatchd import __version__, threads
@@ -35,7 +34,7 @@ class Http:
         self._clients = {key: kept for key, kept in self._clients.items() if kept[1] > now}
         if route not in self._clients:
             await threads.preload("httpx")
-            client = await threads.shared(route, partial(_new_client, route))
+            client = await threads.shared(_new_client, route)
             self._clients[route] = client, now + _KEPT_SECONDS
         return self._clients[route][0]
 

@@ -42,7 +42,7 @@ class JobTrigger(WokenTrigger):
         path = job_path(process)
         try:
             async with asyncio.timeout(self.timeout):
-                ending, tail = await threads.shared(path, partial(_read, path))
+                ending, tail = await threads.in_turn(path, partial(_read, path))
         except OSError as error:
             return Observation(error=f"cannot read {path}: {error.strerror or 'no answer'}")
         if ending:

@@ -40,3 +40,22 @@ def test_a_call_that_was_given_up_on_still_comes_before_the_next():
 
     asyncio.run(story())
     assert order == ["other", "hung", "closed", "next"]
+
+
+def test_only_the_same_call_is_shared():
+    release, calls = threading.Event(), []
+
+    def slow(path):
+        calls.append(path)
+        release.wait()
+        return f"slow {path}"
+
+    async def story():
+        sharing = asyncio.gather(*(threads.shared(slow, path) for path in "aab"))
+        await asyncio.sleep(0)
+        assert await threads.shared(str.upper, "a") == "A"
+        release.set()
+        return await sharing
+
+    assert asyncio.run(story()) == ["slow a", "slow a", "slow b"]
+    assert sorted(calls) == ["a", "b"]

@@ -1,15 +1,22 @@
 """`pepectl run --detach`, its output, and `cancel --kill`."""
 
+import asyncio
 import json
 import os
 import subprocess
+import threading
 from contextlib import closing
 
+from pepewatchd import threads
+from pepewatchd.processes.script import Place
 from pepewatchd.protocol.jobs import Ending, JobFile
 from pepewatchd.protocol.limits import JOB_OUTPUT_BYTES, MIB
 from pepewatchd.protocol.process import Identity
+from pepewatchd.triggers.base import Setup
+from pepewatchd.triggers.job import JobTrigger, job_path
 from tests.reliability.test_real_faults import fill, small_disk  # noqa: F401
 from tests.support.polling import DEADLINE_SECONDS, eventually
+from tests.support.records import make_rules
 from tests.support.terminal import on_terminal
 
 WAIT = "for n in $(seq 2000); do test -e go && break; sleep 0.05; done"
@@ -94,3 +101,21 @@ def test_a_torn_ending_is_no_ending(tmp_path):
         with path.open("r+b") as torn:
             os.pwrite(torn.fileno(), bytes(4096), 4096)
         assert file.read_ending() is None
+
+
+def test_an_ending_is_read_while_someone_reads_the_output(tmp_path, monkeypatch):
+    monkeypatch.setenv("PEPEWATCH_STATE_DIR", str(tmp_path))
+    (tmp_path / "jobs").mkdir()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as supervisor:
+        process = Identity.of(supervisor.pid)
+    with closing(JobFile(job_path(process), create=True)) as file:
+        file.write_ending(Ending(5, 1.5, [b"done"]))
+    trigger = JobTrigger(Setup({"process": str(process)}, make_rules(), 30, Place(), 4096))
+
+    async def story():
+        release = threading.Event()
+        threads.afterwards(job_path(process), release.wait)
+        asyncio.get_running_loop().call_soon(release.set)
+        return await trigger.check(None)
+
+    assert asyncio.run(story()).exit_code == 5
