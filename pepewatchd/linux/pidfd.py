@@ -4,7 +4,6 @@ import asyncio
 import fcntl
 import os
 import struct
-import time
 from contextlib import closing, suppress
 
 from pepewatchd.linux import libc
@@ -12,7 +11,6 @@ from pepewatchd.protocol.process import Identity, look_up
 
 _POLL_SECONDS = 1  # Only where there is no pidfd: before Linux 5.3, or out of descriptors.
 _REAP_SECONDS = 0.1
-_REAP_POLL_SECONDS = 0.001
 
 # From <linux/pidfd.h>. Of struct pidfd_info we need the mask and the wait status.
 _GET_INFO, _INFO_EXIT = 0xC040FF0B, 1 << 3
@@ -26,6 +24,7 @@ class Pidfd:
         self._process = process
         self._loop = asyncio.get_running_loop()
         self._readable = asyncio.Event()
+        self._reaped = asyncio.Event()
         self._fd: int | None = None
         with suppress(OSError):
             self._fd = libc.pidfd_open(process.pid)
@@ -49,32 +48,40 @@ class Pidfd:
 
         Linux tells from 6.15 on, and only once the parent has reaped the process.
         """
-        deadline = time.monotonic() + _REAP_SECONDS
-        while self._fd is not None:
-            try:
-                mask, status = _INFO.unpack(
-                    fcntl.ioctl(self._fd, _GET_INFO, _INFO.pack(_INFO_EXIT, 0))
-                )
-                if mask & _INFO_EXIT:
-                    return os.waitstatus_to_exitcode(status)
-            except ProcessLookupError:  # It is being reaped just now.
-                pass
-            except OSError:
-                break
-            if time.monotonic() >= deadline:
-                break
-            await asyncio.sleep(_REAP_POLL_SECONDS)
+        with suppress(OSError):  # An older kernel.
+            if self._fd is not None and self._told_status() is None:
+                self._loop.add_writer(self._fd, self._on_hang_up, self._fd)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_REAP_SECONDS):
+                        await self._reaped.wait()
+            return self._told_status()
         return None
 
     def close(self) -> None:
         if self._fd is not None:
             self._loop.remove_reader(self._fd)
+            self._loop.remove_writer(self._fd)
             os.close(self._fd)
             self._fd = None
 
     def _on_readable(self, fd: int) -> None:
         self._loop.remove_reader(fd)
         self._readable.set()
+
+    def _on_hang_up(self, fd: int) -> None:
+        """A pidfd is never writable, so a writer hears only the hang-up, which is the reaping."""
+        self._loop.remove_writer(fd)
+        self._reaped.set()
+
+    def _told_status(self) -> int | None:
+        if self._fd is None:
+            return None
+        try:
+            info = fcntl.ioctl(self._fd, _GET_INFO, _INFO.pack(_INFO_EXIT, 0))
+        except ProcessLookupError:  # It is being reaped just now.
+            return None
+        mask, status = _INFO.unpack(info)
+        return os.waitstatus_to_exitcode(status) if mask & _INFO_EXIT else None
 
 
 async def ended(process: Identity) -> None:

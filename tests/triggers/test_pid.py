@@ -6,12 +6,14 @@ import platform
 import re
 import subprocess
 import threading
+from contextlib import closing
 
 import pytest
 
 from pepectl.client import Refusal
+from pepewatchd.linux import pidfd
 from pepewatchd.processes.script import Place
-from pepewatchd.protocol.process import Identity
+from pepewatchd.protocol.process import Identity, look_up
 from pepewatchd.triggers.base import Setup
 from pepewatchd.triggers.pid import PidTrigger
 from tests.support.polling import eventually
@@ -58,6 +60,19 @@ def test_the_exit_status_is_told_and_then_runs_whatever_it_is(watcher, last_word
     assert (watch["text"], watch["last_check"]["exit_code"]) == (text, exit_code)
     assert not watch["failed"]
     eventually((watcher.work / "ran").exists)
+
+
+def test_the_status_is_waited_for_until_the_parent_reaps(job, monkeypatch):
+    monkeypatch.setattr(pidfd, "_REAP_SECONDS", 3600)
+
+    async def status():
+        with closing(pidfd.Pidfd(look_up(job.pid))) as held:
+            job.kill()
+            await held.ended()
+            asyncio.get_running_loop().call_later(0.05, job.wait)
+            return await asyncio.wait_for(held.exit_status(), 30)
+
+    assert asyncio.run(status()) == (-9 if KERNEL_TELLS else None)
 
 
 def test_what_is_not_a_running_process_is_refused(watcher, job):
