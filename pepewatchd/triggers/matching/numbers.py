@@ -2,7 +2,6 @@
 
 import math
 import re
-from decimal import Decimal
 from itertools import islice
 
 from pepewatchd.protocol.limits import KIB
@@ -82,16 +81,17 @@ def _value(found: re.Match[str]) -> float:
         raise ValueError(f"'{written}' is ambiguous: m may be minutes, milli or mega")
     if _LONG_TIME.fullmatch(unit):  # The next may be "1d", and would count as less than "23h".
         raise ValueError(f"'{written}' is a time in a unit that may change. Print it in seconds")
-    plain = digits.replace(separator, "").replace(",", ".") + (found["exponent"] or "")
-    value = float(Decimal(plain) * _factor(unit))
+    plain = digits.replace(separator, "").replace(",", ".")
+    value = _scaled(plain, int((found["exponent"] or "e0")[1:]), unit)
     if not math.isfinite(value):
         raise ValueError(f"'{written}' is too large")
     return -value if value and found["sign"] in ("-", "−") else value
 
 
-def _factor(unit: str) -> int:
-    """Return what a size's unit stands for, as in coreutils: K and KiB 1024, k and KB 1000."""
-    if not (size := _SIZE.fullmatch(unit)):
-        return 1
-    is_decimal = unit == "k" or (size[3] and not size[2])
-    return int((1000 if is_decimal else 1024) ** (_PREFIXES.index(size[1].upper()) + 1))
+def _scaled(digits: str, exponent: int, unit: str) -> float:
+    """Apply a size's unit, as coreutils does: K and KiB are 1024, k and KB 1000."""
+    size = _SIZE.fullmatch(unit)
+    power = _PREFIXES.index(size[1].upper()) + 1 if size else 0
+    if unit == "k" or (size and size[3] and not size[2]):
+        return float(f"{digits}e{exponent + 3 * power}")  # As floats, 2.01 * 1000 is not 2010.
+    return float(f"{digits}e{exponent}") * 1024.0**power
