@@ -40,6 +40,7 @@ _OPEN_BEARER = rb"(?i)bearer {1,8}(" + _TOKEN + rb"{1,16})\Z"
 _TOKENS = {b"authorization": _HEADER, b"bearer ": _BEARER, b"/bot": rb"/bot(\d+(?::|%3a)[\w-]+)"}
 # grep puts its colours in the middle of words, and a terminal shows the word whole.
 _CODE = rb"\x1b(?:\[[0-?]{0,64}[@-~]|\(B)"
+_OPEN_CODE = rb"\x1b(?:\[[0-?]{0,64}|\()?\Z"
 
 _Span = tuple[int, int]
 
@@ -142,19 +143,26 @@ class Mask:
 
     def _broken_off(self, data: bytes, *, shortest: int = 3) -> int:
         """Return where a secret may begin that more data would complete, or else the length."""
-        starts = [len(data)]
+        starts = [len(data), *self._open_starts(data, shortest)]
+        if b"\x1b" in data:
+            data = re.sub(_OPEN_CODE, b"", data)
+            plain = re.sub(_CODE, b"", data)
+            if spans := [(at, len(plain)) for at in self._open_starts(plain, shortest)]:
+                starts += (start for start, _ in _among_codes(spans, data))
+        return min(starts)
+
+    def _open_starts(self, data: bytes, shortest: int) -> Iterator[int]:
         login = re.compile(_OPEN_LOGIN).match(data, max(data.rfind(b"://"), 0))
         if login and (shortest == 1 or _may_be_login(data, login)):
-            starts.append(login.start(1))
+            yield login.start(1)
         if bearer := re.compile(_OPEN_BEARER).search(data, max(len(data) - 32, 0)):
-            starts.append(bearer.start(1))
+            yield bearer.start(1)
         for secret in self._spellings:
             at = data.find(secret[:shortest], max(len(data) - len(secret), 0))
             while at >= 0 and not secret.startswith(data[at:]):
                 at = data.find(secret[:shortest], at + 1)
             if at >= 0:
-                starts.append(at)
-        return min(starts)
+                yield at
 
 
 class MaskedStream:

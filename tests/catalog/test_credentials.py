@@ -58,6 +58,7 @@ def test_other_text_stays(text):
     [
         (b"at mysql://root:Zq7c", b"at mysql://***"),
         (b"at it's/s3", b"at ***"),
+        (b"at it's\x1b[1m/s3\x1b[", b"at ***"),
         (b"Bearer eyJh", b"Bearer ***"),
         (b"at http://host:8080", b"at http://host:8080"),
     ],
@@ -90,10 +91,14 @@ def test_a_variable_is_a_secret_by_its_name_and_length():
         ("a Zq7\x1b[01;31m\x1b[Kcd9\x1b[m\x1b[KfXk2 b", "a *** b"),
         ("\x1b[1mZq7c\x1b[?25ld9fXk2\x1b(B\x1b[m", "\x1b[1m***\x1b(B\x1b[m"),
         ("Bearer\x1b[m Hk3abcdef9", "Bearer\x1b[m ***"),
+        ("db://me\x1b[1m:pw\x1b[m@host", "db://***@host"),
         ("\x1b[1mplain\x1b[m", "\x1b[1mplain\x1b[m"),
     ],
 )
 def test_terminal_codes_hide_no_secret(text, shown):
     mask = Mask(["Zq7cd9fXk2"])
-    stream = MaskedStream(mask)
-    assert mask(text) == (stream.feed(text.encode()) + stream.finish()).decode() == shown
+    assert mask(text) == shown
+    data, stream = text.encode(), MaskedStream(mask)
+    splits = [(data[:at], data[at:]) for at in range(len(data))]
+    for pieces in (*splits, [bytes([each]) for each in data]):
+        assert (b"".join(map(stream.feed, pieces)) + stream.finish()).decode() == shown
