@@ -5,6 +5,9 @@ spans of its parts share, once each of them, and every --unless part, has *caugh
 instant: a look at it began no earlier, and left nothing unread. A costly part cannot be looked at
 again at will, so for it an overlap with the look that found the instant is enough.
 
+An --unless part that is behind or broken holds a yes back. A failure may come in that time, so the
+--unless parts that hear events must also catch up with its end.
+
 These times are monotonic, as those of a `Transition` are.
 """
 
@@ -44,6 +47,7 @@ class Timeline(Standing):
     last_look: Look = Look(-math.inf, -math.inf)  # noqa: RUF009
     known_until: float = -math.inf
     is_behind: bool = False
+    troubled_until: float = -math.inf  # When it was last behind or broken.
 
     @property
     def open_span(self) -> Span | None:
@@ -111,6 +115,8 @@ class Round:
     def record(self, index: int, seen: Observation, look: Look, at: float, uptime: float) -> None:
         part, timeline = self._condition.parts[index], self._timelines[index]
         before = progress = self.parts[index]
+        if self._is_troubled(index):
+            timeline.troubled_until = look.began
         for when, holds, output in () if part.rules.stale else seen.transitions:
             was = Observation(holds, output)
             progress = rules.advance(part, progress, timeline, was, at, uptime, at_interval=False)
@@ -169,7 +175,9 @@ class Round:
         if not instants:
             return Decision({}, set(), [])
         unless = [index for group in condition.groups(unless=True) for index in group]
-        troubled = [i for i in unless if timelines[i].is_behind or i in self._errors()]
+        troubled = [index for index in unless if self._is_troubled(index)]
+        freed_at = max((timelines[index].troubled_until for index in unless), default=-math.inf)
+        unheard = {index for index in unless if self._may_have_news(index, freed_at)}
         met: dict[int, Span | None] = {}
         may_fail: set[int] = set()
         may_meet: set[int] = set()
@@ -183,7 +191,7 @@ class Round:
             may_fail |= late.intersection(condition.failed_by(held))
             if meeting := condition.met_by(held - late) or condition.met_by(held):
                 held_back_by = troubled
-                may_meet |= (unsure := late.intersection([*meeting, *unless]))
+                may_meet |= (unsure := late.intersection([*meeting, *unless]) | unheard)
                 if not (unsure or troubled):
                     met = {index: spans[index] for index in meeting}
         if met and not may_fail:
@@ -204,6 +212,14 @@ class Round:
         if timeline.last_look == instant and not (part.kind.is_woken and len(self.parts) > 1):
             return False
         return timeline.known_until < instant.ended
+
+    def _may_have_news(self, index: int, by: float) -> bool:
+        listens = self._condition.parts[index].kind.is_woken and not self.parts[index].happened
+        return listens and self._timelines[index].known_until < by
+
+    def _is_troubled(self, index: int) -> bool:
+        check = self.parts[index].last_check
+        return self._timelines[index].is_behind or bool(check and check.error)
 
     def _failed(self, index: int) -> bool:
         check = self.parts[index].last_check

@@ -43,14 +43,10 @@ class Story(NamedTuple):
 
 
 def model(story):
-    """Return the right endings, each with the number of the burst that brings it.
-
-    There are two if one burst frees a yes that was held back, and also brings a failure that is
-    later than that yes.
-    """
+    """Return the ending, and the number of the burst that brings it."""
     files, happened, unfinished, is_met = set(story.existing), set(), set(), False
 
-    def holds(groups, files, happened, stirred=()):
+    def holds(groups, stirred):
         true = files | happened | {f"!{name}" for name in FILES if name not in files}
         # A pattern is without a match only once a look says so: a rename leaves a gap too.
         true |= {f"{term}*" for term in true if term not in {f"!{name}" for name in stirred}}
@@ -58,8 +54,6 @@ def model(story):
 
     for number, burst in enumerate([[], *story.bursts]):
         lines, stirred = set(), set()
-        written = happened | ({step[0] for step in burst} & set(LOGS))
-        may_be_freed = is_met and written != happened and not holds(story.unless, files, written)
         for step in [*burst, None]:
             if step is None:  # A line counts from when it is read.
                 happened, stirred = happened | lines, set()
@@ -68,13 +62,13 @@ def model(story):
             else:
                 lines |= {step[0]} if step in LOGS or step[0] in unfinished else set()
                 unfinished = unfinished | {step[0]} if "~" in step else unfinished - {step[0]}
-            if holds(story.unless, files, happened, stirred):
-                return [("failed", number)] + [("met", number)] * may_be_freed
-            is_met = is_met or holds(story.wanted, files, happened, stirred)
+            if holds(story.unless, stirred):
+                return "failed", number
+            is_met = is_met or holds(story.wanted, stirred)
         unread = unfinished - happened
         if is_met and not any(unread.intersection(group) for group in story.unless):
-            return [("met", number)]
-    return [None]
+            return "met", number
+    return None
 
 
 class EventMonitor(Monitor):
@@ -185,19 +179,23 @@ KNOWN = {
         Story([["b"]], [["L"]], "", [["L~", "b"], ["L-"]]),
         ("failed", 2),
     ),
+    "a yes is freed, and then fails": (
+        Story([["b"]], [["L", "c"], ["a*"]], "", [["L~", "b"], ["L-", "a"]]),
+        ("failed", 2),
+    ),
 }
 
 
 @pytest.mark.parametrize(("story", "ending"), KNOWN.values(), ids=KNOWN)
 def test_a_known_history(story, ending, play, tmp_path):
-    assert model(story) == [ending]
+    assert model(story) == ending
     assert play(story, tmp_path) == ending
 
 
 @pytest.mark.parametrize("seed", range(2000 if LONG else 60))
 def test_a_random_history_ends_as_the_model_says(seed, play, tmp_path):
     story = invent(seed)
-    assert play(story, tmp_path) in model(story), story
+    assert play(story, tmp_path) == model(story), story
 
 
 def test_a_yes_waits_for_an_unless_log_with_much_to_read(play, tmp_path):

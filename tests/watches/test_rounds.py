@@ -43,6 +43,10 @@ CASES = {
     "an unless that is over": ("file -file", [(0, 4, 5, came(3)), (1, 4, 5, came(1, 2))], "failed"),
     "an unless that is behind": ("file -log", [(0, 2, 3, came(1)), (1, 2, 3, BEHIND)], "held back"),
     "and catches up": ("file -log", [(0, 2, 3, came(1)), (1, 2, 3, BEHIND), (1, 4, 5, NO)], "met"),
+    "but not before another has too": (
+        "file -log -file", [(0, 2, 3, came(1)), (1, 2, 3, BEHIND), (2, 2, 3, NO), (1, 4, 5, NO)],
+        {2},
+    ),
     "one that is broken": ("file -probe", [(0, 2, 3, came(1)), (1, 2, 3, BROKEN)], "held back"),
     "one that is behind no yes": ("file -log", [(0, 2, 3, NO), (1, 2, 3, BEHIND)], set()),
 }  # fmt: skip
@@ -52,10 +56,11 @@ CASES = {
 def test_a_yes_needs_parts_that_held_together_and_have_caught_up(names, looks, result):
     """A `result` that is no ending is the set of parts to look at again."""
     parts = [
-        Part(TRIGGERS[name.lstrip("-")], group=int("-" in name), unless="-" in name)
-        for name in names.split()
+        Part(TRIGGERS[name.lstrip("-")], group=index * ("-" in name), unless="-" in name)
+        for index, name in enumerate(names.split())
     ]
-    this = Round(Condition(tuple(parts)), (PartProgress(),) * 2, [Timeline(), Timeline()], "event")
+    timelines = [Timeline() for _ in parts]
+    this = Round(Condition(tuple(parts)), (PartProgress(),) * len(parts), timelines, "event")
     for index, began, ended, seen in looks:
         assert not this.decision.parts
         this.record(index, seen, Look(began, ended), ended, ended)
