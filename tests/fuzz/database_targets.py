@@ -2,7 +2,6 @@
 
 import socket
 from contextlib import suppress
-from types import SimpleNamespace
 
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.database import mysql, postgres, redis
@@ -39,7 +38,7 @@ def database_greeting(data):
             theirs.sendall(data[:4096])
             theirs.shutdown(socket.SHUT_WR)
             target = Target(server, "localhost:1", sslmode="disable")
-            link = Link(SimpleNamespace(socket=ours), target)
+            link = Link(ours, target)
             link.send = lambda _: None  # Nobody reads it, so the socket might fill.
             assert ask(link).state
 

@@ -12,11 +12,8 @@ from pepewatchd.catalog.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.database.target import Target
 from pepewatchd.triggers.network import addresses
-from pepewatchd.triggers.network.connect import Connection
 
 State = Literal["ready", "no password", "not ready", "hung up", "other protocol", "error"]
-
-_under_way: set["asyncio.Task[Answer]"] = set()
 
 
 class Answer(NamedTuple):
@@ -31,8 +28,8 @@ class OtherProtocol(Exception):
 
 
 class Link:
-    def __init__(self, connection: Connection, target: Target) -> None:
-        self.socket = connection.socket
+    def __init__(self, connected: socket.socket, target: Target) -> None:
+        self.socket = connected
         self.target = target
         self.awaits = "an answer"  # For when the time runs out.
         self.has_heard = False
@@ -70,14 +67,8 @@ class Link:
 
 
 async def converse(link: Link, talk: Callable[[Link], Answer], timeout: float) -> Answer:
-    """Talk, and hang up. If cancelled it goes on, since MySQL counts a broken handshake."""
-    task = asyncio.create_task(_converse(link, talk, timeout))
-    _under_way.add(task)
-    task.add_done_callback(_under_way.discard)
-    return await asyncio.shield(task)
+    """Talk, and hang up."""
 
-
-async def _converse(link: Link, talk: Callable[[Link], Answer], timeout: float) -> Answer:
     def work() -> Answer:
         try:
             link.socket.setblocking(True)

@@ -26,9 +26,8 @@ from pepewatchd.triggers.database.target import (
     unused_parameters,
 )
 from pepewatchd.triggers.network import addresses
-from pepewatchd.triggers.network.connect import NOTHING_BEHIND, NotReached, connect
-from pepewatchd.triggers.network.stalls import unstalled
-from pepewatchd.triggers.network.visits import DATABASE_GAP_SECONDS
+from pepewatchd.triggers.network.connect import NOTHING_BEHIND, NotReached, connect, unstalled
+from pepewatchd.triggers.network.visits import DATABASE_GAP_SECONDS, handshakes
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 _ASK = {POSTGRES.name: postgres.ask, MYSQL.name: mysql.ask, REDIS.name: redis.ask}
@@ -96,15 +95,12 @@ class DatabaseTrigger(Trigger):
         answer = Answer("error", instead=self._target)
         while target := answer.instead:
             if isinstance(opened := await connect(target.address, self.timeout), NotReached):
-                if opened.is_down:
-                    return Observation(note=opened.reason)
-                return Observation(error=opened.reason)
+                return opened.observation()
             silence = f"{target.server.name} is silent so far"
             timer = loop.call_later(_SILENCE_SECONDS, setattr, self, "so_far", silence)
+            talk = converse(Link(opened.socket, target), _ASK[target.server.name], self.timeout)
             try:
-                answer = await converse(
-                    Link(opened, target), _ASK[target.server.name], self.timeout
-                )
+                answer = await asyncio.shield(handshakes.start(talk))
             finally:
                 timer.cancel()
                 self.so_far = None

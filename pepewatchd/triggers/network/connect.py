@@ -5,20 +5,25 @@ import errno
 import os
 import socket
 import struct
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pepewatchd import http, threads
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.triggers.network import addresses
-from pepewatchd.triggers.network.stalls import HELD_UP, StallMeter
+from pepewatchd.watches.condition import Observation
 
 NOTHING_BEHIND = (
     "it accepts and hangs up without a byte, like a proxy with nothing behind it. "
     "If that is normal here, add --no-stays-open"
 )
 
+_ATTEMPTS = 3
+_STALL_SECONDS = 1
 _HEAD_START_SECONDS = 0.25  # For each address before the next is tried too, as in RFC 8305.
 _ROUND_TRIP = struct.Struct("=68xI")  # tcpi_rtt in struct tcp_info, in microseconds.
 _DOWN = frozenset((
@@ -45,10 +50,38 @@ class NotReached(NamedTuple):
     reason: str
     is_down: bool = False  # Otherwise the reason says nothing about the server.
 
+    def observation(self) -> Observation:
+        return Observation(note=self.reason) if self.is_down else Observation(error=self.reason)
+
+
+async def unstalled(look: Callable[[], Awaitable[Observation]], timeout: float) -> Observation:
+    """Look, and again if a stall of ours (SIGSTOP, starvation, a suspend) may be why it is a no.
+
+    That holds for a hang-up as for silence: a server drops a client that does not speak.
+    """
+    allowed = min(timeout / 5, _STALL_SECONDS)
+    now, period = partial(time.clock_gettime, time.CLOCK_BOOTTIME), allowed / 2
+
+    async def tick(times: list[float]) -> None:
+        while True:
+            await asyncio.sleep(period)
+            times.append(now())
+
+    for _ in range(_ATTEMPTS):
+        ticking = asyncio.create_task(tick(times := [now()]))
+        try:
+            seen = await look()
+        finally:
+            ticking.cancel()
+        delay = max(later - earlier for earlier, later in pairwise([*times, now()])) - period
+        if seen.holds or seen.failed or delay <= allowed:
+            return seen
+    return Observation(error="Pepewatch itself was held up while it waited for the answer")
+
 
 async def connect(address: str, timeout: float) -> Connection | NotReached:
     failures: list[int] = []
-    with threads.timing_lookups() as lookups, StallMeter(timeout) as meter:
+    with threads.timing_lookups() as lookups:
         try:
             async with asyncio.timeout(timeout):
                 if addresses.is_path(address):
@@ -70,8 +103,6 @@ async def connect(address: str, timeout: float) -> Connection | NotReached:
     is_down, number = verdict(failures)
     if number != errno.ETIMEDOUT:
         return NotReached(os.strerror(number).lower(), is_down)
-    if meter.stalled:
-        return NotReached(HELD_UP)
     return NotReached(f"no answer within {format_duration(timeout)}", is_down)
 
 
@@ -120,13 +151,8 @@ async def _first_to_accept(
         return None
     finally:
         for task in trying:
-            abandon(task)
-
-
-def abandon(attempt: "asyncio.Task[Any]") -> None:
-    """Stop an attempt to connect, or close what it has opened."""
-    if not attempt.cancel() and isinstance(result := attempt.result(), Connection):
-        result.socket.close()
+            if not task.cancel() and isinstance(result := task.result(), Connection):
+                result.socket.close()
 
 
 async def _connect(family: int, address: tuple[Any, ...]) -> Connection | int:

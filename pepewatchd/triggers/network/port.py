@@ -1,19 +1,18 @@
 """`--port`: a TCP port or a Unix socket accepts a connection and keeps it, and perhaps greets."""
 
 import asyncio
-import itertools
 import math
 import re
+from dataclasses import replace
 
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import KIB
-from pepewatchd.triggers.base import Setup, Trigger
+from pepewatchd.triggers.base import SSH_GAP_SECONDS, Setup, Trigger
 from pepewatchd.triggers.matching.values import output_for
 from pepewatchd.triggers.network import addresses
-from pepewatchd.triggers.network.connect import NOTHING_BEHIND, Connection, NotReached
-from pepewatchd.triggers.network.stalls import unstalled
-from pepewatchd.triggers.network.visits import DATABASE_GAP_SECONDS, Ports, Visit
+from pepewatchd.triggers.network.connect import NOTHING_BEHIND, NotReached, unstalled
+from pepewatchd.triggers.network.visits import DATABASE_GAP_SECONDS, Port, Ports, Visit
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 _OPEN_SECONDS = 1  # For --stays-open.
@@ -41,99 +40,89 @@ class PortTrigger(Trigger):
     def __init__(self, setup: Setup, ports: Ports, *, hurries: bool = False) -> None:
         super().__init__(setup)
         self._address = self.settings["address"].removeprefix(_PLAIN)
-        self._port = ports.at(self._address)
+        self._port = ports.setdefault(self._address, Port(self._address))
         self.is_local = self._port.is_local
         self._greets = _reads_greeting(self.rules)
         self._stays_open: bool | None = self.settings.get("stays_open")
         self._patience = _HURRIED_SECONDS if hurries else _AT_ONCE_SECONDS
-        self._seen_up_to = math.inf  # When the last connection that it has looked at began.
         self._accepted_at = -math.inf
+        text_rules = replace(self.rules, negate=False, after_false=False)
+        self._question = repr((text_rules, self._stays_open, self.timeout, self.kept_bytes))
 
     @classmethod
     def normalize(cls, settings: Settings, rules: Rules, cwd: str) -> Settings:
         return settings | {"address": _address(settings["address"], cwd)}
 
     async def check(self, cursor: Cursor | None) -> Observation:
-        await self._spare_a_database()
-        return await self._observe(self._port.visit(self.timeout))
+        if self._port.is_mysql or _is_databases(self._address):
+            await asyncio.sleep(self._accepted_at + DATABASE_GAP_SECONDS - _now())
+        return await unstalled(self._look, self.timeout)
 
     async def quick_look(self, cursor: Cursor | None) -> Observation:
-        await self._spare_a_database()
-        since = min(self._seen_up_to, asyncio.get_running_loop().time())
-        return await self._observe(await self._port.visit_in_turn(self.timeout, since))
+        """Wait for the address's turn. One look serves all who wait with the same question."""
+        port, asked_at = self._port, _now()
+        if asked_at >= port.counted_at + SSH_GAP_SECONDS and not port.turn.locked():
+            return await self.check(cursor)
+        async with port.turn:
+            began, seen = port.answers.get(self._question, (-math.inf, Observation()))
+            if began < asked_at:
+                await asyncio.sleep(port.counted_at + SSH_GAP_SECONDS - _now())
+                began, seen = port.answers[self._question] = _now(), await self.check(cursor)
+            return replace(seen)
 
-    async def _spare_a_database(self) -> None:
-        if self._port.is_mysql or _is_databases(self._address):
-            now = asyncio.get_running_loop().time()
-            await asyncio.sleep(self._accepted_at + DATABASE_GAP_SECONDS - now)
-
-    async def _observe(self, first: Visit) -> Observation:
-        unused = [first]
-        return await unstalled(
-            lambda: self._look(unused.pop() if unused else self._port.visit(self.timeout)),
-            self.timeout,
-        )
-
-    async def _look(self, visit: Visit) -> Observation:
-        address, self._seen_up_to = self._address, visit.began
-        async with visit:
-            opened = await visit.opened()
-            if isinstance(opened, NotReached):
-                if opened.is_down:
-                    return Observation(False, "" if self._greets else address, note=opened.reason)
-                return Observation(error=opened.reason)
-            self._accepted_at = asyncio.get_running_loop().time()
-            open_until = self._accepted_at + _OPEN_SECONDS
-            seen = await self._greeting(visit) if self._greets else Observation(True, address)
+    async def _look(self) -> Observation:
+        if isinstance(visit := await self._port.visit(self.timeout), NotReached):
+            return replace(visit.observation(), output="" if self._greets else self._address)
+        self._accepted_at = _now()
+        try:
+            seen = await self._greeting(visit) if self._greets else Observation(True, self._address)
             if seen.holds:
-                seen.note = f"connected to {opened.peer}"
-                if self._stays_open and await _hangs_up(visit, open_until):
+                seen.note = f"connected to {visit.connection.peer}"
+                if self._stays_open and await _hangs_up(visit, self._accepted_at + _OPEN_SECONDS):
                     seen.holds, seen.note = False, "it accepts, and hangs up"
-            if await self._hangs_up_at_once(visit, opened) and self._stays_open is None:
+            if await self._hangs_up_at_once(visit) and self._stays_open is None:
                 return Observation(error=NOTHING_BEHIND)
             if complaint := visit.complaint():
                 return Observation(error=f"MySQL: {complaint}")
             return seen
+        finally:
+            await visit.leave()
 
-    async def _hangs_up_at_once(self, visit: Visit, opened: Connection) -> bool:
+    async def _hangs_up_at_once(self, visit: Visit) -> bool:
         """The same wait hears a MySQL greeting."""
-        seconds = min(self._patience + _ROUND_TRIPS * opened.round_trip(), _OPEN_SECONDS)
-        if self._port.is_mysql:
-            seconds = _OPEN_SECONDS
-        if await visit.piece(0, seconds) != b"":
-            return False
-        self._patience = _AT_ONCE_SECONDS  # Of many hurried looks, one would find the proxy slow.
-        return True
+        if visit.first is None:
+            seconds = self._patience + _ROUND_TRIPS * visit.connection.round_trip()
+            await visit.read(_OPEN_SECONDS if self._port.is_mysql else min(seconds, _OPEN_SECONDS))
+        if visit.first == b"":  # Of many hurried looks, one would find the proxy slow.
+            self._patience = _AT_ONCE_SECONDS
+        return visit.first == b""
 
     async def _greeting(self, visit: Visit) -> Observation:
         """Read until the rules have their answer, or the server pauses or hangs up."""
-        loop = asyncio.get_running_loop()
-        output, size, complete = output_for(self.rules, self.kept_bytes, self.timeout), 0, False
-        deadline = loop.time() + self.timeout
-        for index in itertools.count():
-            piece = await visit.piece(index, _PAUSE_SECONDS if index else self.timeout)
-            if not piece:
-                complete = True
-                break
-            size += len(piece)
-            if await output.feed_patiently(piece):
-                break
-            if size > _GREETING_BYTES or loop.time() > deadline:
+        output = output_for(self.rules, self.kept_bytes, self.timeout)
+        deadline = _now() + self.timeout
+        if (piece := await visit.read(self.timeout)) is None:
+            return Observation(note=f"no greeting within {format_duration(self.timeout)}")
+        if not piece:
+            return Observation(note="it hangs up without a greeting")
+        while piece and not await output.feed_patiently(piece):
+            if output.size > _GREETING_BYTES or _now() > deadline:
                 error = "the greeting does not end"
                 return Observation(output=output.text, error=error, sources=(output.source,))
-        if not size:
-            silence = f"no greeting within {format_duration(self.timeout)}"
-            return Observation(note=silence if piece is None else "it hangs up without a greeting")
-        await output.finish_patiently(complete=complete)
-        holds = output.found or not output.searches
+            piece = await visit.read(_PAUSE_SECONDS)
+        await output.finish_patiently(complete=not piece)
         return Observation(
-            holds,
+            output.found or not output.searches,
             output.text,
             error=output.error,
             failed=output.failed,
             note="the greeting does not match",
             sources=(output.source,),
         )
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def _reads_greeting(rules: Rules) -> bool:
@@ -145,10 +134,9 @@ def _is_databases(address: str) -> bool:
 
 
 async def _hangs_up(visit: Visit, until: float) -> bool:
-    loop, index, size = asyncio.get_running_loop(), 0, 0
-    while piece := await visit.piece(index, max(until - loop.time(), 0.01)):
-        index, size = index + 1, size + len(piece)
-        if size > _GREETING_BYTES:
+    size = 0
+    while piece := await visit.read(until - _now()):
+        if (size := size + len(piece)) > _GREETING_BYTES:
             return False
     return piece is not None
 

@@ -23,9 +23,8 @@ from pepewatchd.triggers.database.target import server_of
 from pepewatchd.triggers.matching.output import as_text, compares
 from pepewatchd.triggers.network import request
 from pepewatchd.triggers.network.body import LONGEST_BODY_BYTES, Body, UnreadableBody, read_body
-from pepewatchd.triggers.network.connect import slow_lookup, verdict
+from pepewatchd.triggers.network.connect import slow_lookup, unstalled, verdict
 from pepewatchd.triggers.network.secrets import secrets_of
-from pepewatchd.triggers.network.stalls import unstalled
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
 if TYPE_CHECKING:

@@ -169,7 +169,7 @@ class HurriedLoop(asyncio.SelectorEventLoop):
         return super().time() * 10
 
 
-def test_watches_of_another_hosts_open_port_share_one_connection_for_each_gap():
+def test_watches_of_another_hosts_open_port_make_one_connection_for_each_gap():
     async def look(address):
         ports, loop = visits.Ports(), asyncio.get_running_loop()
         rules = [NO_RULES, Rules(contains=("SSH",))] * 10
@@ -178,8 +178,7 @@ def test_watches_of_another_hosts_open_port_share_one_connection_for_each_gap():
         ]
         began = loop.time()
         seen = [await triggers[0].check(None)]
-        for _ in range(2):
-            seen += await asyncio.gather(*(each.quick_look(None) for each in triggers))
+        seen += await asyncio.gather(*(each.quick_look(None) for each in triggers))
         assert all(each.holds for each in seen)
         return loop.time() - began
 
