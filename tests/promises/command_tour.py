@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 from tests.promises.notes import Notes, unchecked
-from tests.promises.talking import ask
+from tests.promises.talking import ask, proposal
 from tests.support import model_server
 from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS
@@ -104,7 +104,7 @@ def _messages(script):
 
 def _approvals(script, model):
     def propose(name):
-        model.script(model_server.create(description=name, probe=f"false {name}"))
+        model.script(proposal(script.pepe, name, f"false {name}"))
         ask(script.pepe.client, "Watch it.", cwd="/")
         return script.pepe.client.collect("approvals.list")[0]["id"]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from pepectl.client import Refusal
 from tests.promises.notes import Notes, unchecked
 from tests.promises.release import Upgradable
-from tests.promises.talking import ask
+from tests.promises.talking import ask, proposal
 from tests.support import model_server
 from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS
@@ -170,7 +170,7 @@ def _messages(pepe, notes):
 def _agent(pepe, notes, model):
     client = pepe.client
     notes.add("chat.begin", client.call("chat.begin", session="ops"))
-    model.script(model_server.say("Hi."), model_server.create(description="x", probe="x"))
+    model.script(model_server.say("Hi."), proposal(pepe, "x", "x"))
     history = [{"role": "user", "content": "Earlier."}]
     notes.add("chat.prompt", ask(client, "Hello?", conversation=None, history=history))
     notes.add("chat.prompt", ask(client, "Watch x.", cwd="/", environment={}, umask=0o022))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingUnixStreamServer
 
-from tests.promises.talking import ask
+from tests.promises.talking import ask, proposal
 from tests.support import model_server
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
@@ -133,8 +133,7 @@ class Filler:
             "agent": {"kind": "agent", "question": "Is it over?", "evidence": "echo $GREETING"},
         })  # fmt: skip
 
-        proposal = model_server.create(description="asked", probe_command="echo $GREETING")
-        model.script(model_server.say("Hello."), proposal)
+        model.script(model_server.say("Hello."), proposal(pepe, "asked", "echo $GREETING"))
         ask(pepe.client, "Hello?", **self.place)
         ask(pepe.client, "Watch it.", conversation="other", **self.place)
 
@@ -176,7 +175,7 @@ class Filler:
         client.edit("edited", contains="build = 2", **self.place)
         self.pepe.checked("edited")
         self.end_badly("killed later")
-        self.model.script(model_server.call({"action": "edit", "id": "proposed", "every": 60}))
+        self.model.script(model_server.call({"action": "edit", "id": "proposed", "interval_s": 60}))
         ask(client, "More often.", conversation="third", **self.place)
         self.pepe.ctl("run", "--detach", "--name", "running", "--", "sh", "-c",
                       f'cd "$0"; {JOB}', self.pepe.work, cwd="/")  # fmt: skip

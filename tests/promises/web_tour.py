@@ -10,7 +10,7 @@ import httpx
 
 from tests.promises.comparing import recorded
 from tests.promises.notes import Notes, unchecked
-from tests.promises.talking import ask
+from tests.promises.talking import ask, proposal
 from tests.support import model_server
 from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS, eventually
@@ -53,7 +53,7 @@ def _routes(pepe, notes, http, model):
     for verb in ("pause", "resume", "check", "retry", "cancel"):
         visit("POST", f"/watches/{{key}}/{verb}", values=watch)
     for verb in ("deny", "approve"):
-        model.script(model_server.create(description=verb, probe=f"false {verb}"))
+        model.script(proposal(pepe, verb, f"false {verb}"))
         ask(pepe.client, "Watch it.")
         (request,) = pepe.client.collect("approvals.list")
         visit("POST", f"/approvals/{verb}", data={"id": request["id"]})
