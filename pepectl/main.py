@@ -7,82 +7,86 @@ gc.disable()  # Imports leave no garbage, and looking for it takes a twentieth o
 
 import os
 import sys
+from collections.abc import Mapping
+from importlib import import_module
 from io import StringIO
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
 from pepectl import exits, remote
-from pepectl.commands.watch import group
 from pepectl.display import output
-from pepectl.lazy import LazyGroup
 from pepectl.transport.wire import Unreachable
 from pepewatchd import __version__
-from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.errors import Refusal, did_you_mean
 
 gc.freeze()
 gc.enable()
 
-COMMANDS = (
-    "watch", "run", "wait", "attach", "notify", "outbox", "target", "chat", "approvals", "mcp",
-    "serve", "status", "doctor", "reload", "stop", "journal", "service", "shell-init", "telegram",
-    "model",
-)  # fmt: skip
-_WITHOUT_WATCH = ("add", "list", "show", "pause", "resume", "cancel", "edit", "again", "history")
+# The commands in the order of the help, and where each is in `pepectl.commands`.
+_COMMANDS = {
+    "run": "run:run",
+    "wait": "wait:wait",
+    "attach": "attach:attach",
+    "notify": "outbox:notify",
+    "outbox": "outbox:outbox",
+    "target": "target:target",
+    "chat": "chat:chat",
+    "approvals": "approvals:approvals",
+    "mcp": "mcp:mcp",
+    "serve": "serve:serve",
+    "status": "daemon:status",
+    "doctor": "doctor:doctor",
+    "reload": "daemon:reload",
+    "stop": "daemon:stop",
+    "journal": "journal:journal",
+    "service": "service:service",
+    "shell-init": "shell_init:shell_init",
+    "telegram": "telegram:telegram",
+    "model": "model.setup:model",
+}
+_WATCH_COMMANDS = {
+    "add": "watch.add:add",
+    "list": "watch.listing:list_watches",
+    "show": "watch.show:show",
+    "history": "watch.history:history",
+    "edit": "watch.change:edit",
+    "again": "watch.change:again",
+    "pause": "watch.control:pause",
+    "resume": "watch.control:resume",
+    "cancel": "watch.control:cancel",
+    "check": "watch.control:check",
+    "wait": "watch.wait:wait",
+    "output": "watch.output:print_output",
+    "prune": "watch.control:prune",
+}
+_WITHOUT_WATCH = ("add", "list", "show", "history", "edit", "again", "pause", "resume", "cancel")
 # Each stands for that command of `watch`.
-SHORT_FORMS = {name: name for name in group.COMMANDS if name in _WITHOUT_WATCH}
-SHORT_FORMS |= {"ls": "list", "rm": "cancel"}
+SHORT_FORMS = {name: name for name in _WITHOUT_WATCH} | {"ls": "list", "rm": "cancel"}
 
 
-def _load(name: str) -> click.Command | None:
-    command: click.Command | None = None
-    match name:
-        case "watch":
-            command = group.watch
-        case _ if name in SHORT_FORMS:
-            command = group.watch.get_command(click.Context(group.watch), SHORT_FORMS[name])
-        case "wait":
-            from pepectl.commands.wait import wait as command
-        case "run":
-            from pepectl.commands.run import run as command
-        case "attach":
-            from pepectl.commands.attach import attach as command
-        case "notify":
-            from pepectl.commands.outbox import notify as command
-        case "outbox":
-            from pepectl.commands.outbox import outbox as command
-        case "target":
-            from pepectl.commands.target import target as command
-        case "chat":
-            from pepectl.commands.chat import chat as command
-        case "approvals":
-            from pepectl.commands.approvals import approvals as command
-        case "mcp":
-            from pepectl.commands.mcp import mcp as command
-        case "serve":
-            from pepectl.commands.serve import serve as command
-        case "status":
-            from pepectl.commands.daemon import status as command
-        case "doctor":
-            from pepectl.commands.doctor import doctor as command
-        case "reload":
-            from pepectl.commands.daemon import reload as command
-        case "stop":
-            from pepectl.commands.daemon import stop as command
-        case "journal":
-            from pepectl.commands.journal import journal as command
-        case "service":
-            from pepectl.commands.service import service as command
-        case "shell-init":
-            from pepectl.commands.shell_init import shell_init as command
-        case "telegram":
-            from pepectl.commands.telegram import telegram as command
-        case "model":
-            from pepectl.commands.model.setup import model as command
-    return command
+class _LazyGroup(click.Group):
+    """Imports only the command that runs."""
+
+    def __init__(self, *args: Any, places: Mapping[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._places = places
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *self._places]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._places:
+            module, name = self._places[cmd_name].split(":")
+            command: click.Command = getattr(import_module(f"pepectl.commands.{module}"), name)
+            return command
+        if not (cmd_name in self.commands or cmd_name.startswith("-") or ctx.resilient_parsing):
+            hint = did_you_mean(cmd_name, self.list_commands(ctx))
+            ctx.fail(f"No such command '{cmd_name}'.{hint}")
+        return self.commands.get(cmd_name)
 
 
-class _Commands(LazyGroup):
+class _Root(_LazyGroup):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Say where an option goes, since systemctl takes its own in any place."""
         try:
@@ -95,29 +99,26 @@ class _Commands(LazyGroup):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if (hosts := ctx.params.get("hosts")) and not ctx.resilient_parsing:
-            from pepectl.remote.near import destination_of, run_on
+            from pepectl.remote.near import run_on
 
             if len(hosts) == 1:
                 ctx.exit(run_on(hosts[0], args))
             name = "".join(args[1:2]) if args[0] == "watch" else SHORT_FORMS.get(args[0])
             if name not in ("list", "history"):
                 ctx.fail("Only list and history take several hosts. Give one -H.")
-            for host in hosts:
-                destination_of(host)
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """The short forms take one paragraph, not a row each."""
-        LazyGroup(names=COMMANDS, load=_load).format_commands(ctx, formatter)
+        _LazyGroup(commands=self.commands, places=_COMMANDS).format_commands(ctx, formatter)
         forms = (each if each == to else f"{each} ({to})" for each, to in SHORT_FORMS.items())
         with formatter.section("Short for 'watch COMMAND'"):
             formatter.write_text(", ".join(forms))
 
 
 @click.group(
-    cls=_Commands,
-    names=(*COMMANDS, *SHORT_FORMS),
-    load=_load,
+    cls=_Root,
+    places=_COMMANDS | {short: _WATCH_COMMANDS[name] for short, name in SHORT_FORMS.items()},
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(
@@ -145,6 +146,20 @@ def pepectl(hosts: tuple[str, ...]) -> None:
     """
 
 
+@pepectl.group(cls=_LazyGroup, places=_WATCH_COMMANDS)
+def watch() -> None:
+    """Add, list and control watches.
+
+    ID is a watch's id, or its description as typed.
+
+    \b
+    Examples:
+      pepectl watch add 'db back' --port db:5432 --deliver terminal
+      pepectl watch show db-back
+      pepectl watch cancel 'db back'
+    """
+
+
 def main() -> NoReturn:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # Closed by the caller.
@@ -164,7 +179,9 @@ def _run() -> int:
             args = take_request(args[1:])
         return int(pepectl.main(args, prog_name="pepectl", standalone_mode=False) or 0)
     except click.ClickException as error:
-        return _usage_error(error)
+        error.show(shown := StringIO())
+        output.notice(shown.getvalue().rstrip("\n"))  # It may quote what was typed.
+        return error.exit_code
     except click.Abort:
         return exits.INTERRUPTED
     except Refusal as refusal:
@@ -178,10 +195,3 @@ def _run() -> int:
         # Python would try the write that failed once more at exit, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return exits.FAILED
-
-
-def _usage_error(error: click.ClickException) -> int:
-    shown = StringIO()
-    error.show(shown)
-    output.notice(shown.getvalue().rstrip("\n"))  # It may quote what was typed.
-    return error.exit_code

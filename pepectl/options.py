@@ -4,20 +4,12 @@ import os
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
-from pepectl.client import Client, Refusal, Unreachable
 from pepectl.display import output
 from pepewatchd.catalog.durations import parse_duration
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_COMPLETION_SECONDS = 1
 
 
 class _Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -57,7 +49,6 @@ def _parse_since(text: str) -> str:
 DURATION = _Parsed("duration", parse_duration)
 WHEN = _Parsed("time", _parse_when)
 SINCE = _Parsed("time", _parse_since)
-COUNT = click.IntRange(1, 2**53)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -75,12 +66,6 @@ quiet_option = click.option(
 )  # fmt: skip
 
 
-def complete_target(_context: object, _parameter: object, typed: str) -> list[str]:
-    from pepectl import completers
-
-    return [each for each in completers.targets() if each.startswith(typed)]
-
-
 def origin() -> str | None:
     """Return the target of the shell that shell-init registered, if this runs in one."""
     session = os.environ.get("PEPEWATCH_SESSION")
@@ -89,23 +74,3 @@ def origin() -> str | None:
     from pepectl.shells.registration import is_foreign
 
     return None if is_foreign(session) else f"terminal:{session}"
-
-
-def watch_ids(*states: str) -> Callable[[Any, Any, str], list["CompletionItem"]]:
-    """Return a completer for the watches in `states`, or all. It never starts the daemon."""
-
-    def complete(_context: Any, _parameter: Any, typed: str) -> list["CompletionItem"]:
-        from click.shell_completion import CompletionItem
-
-        try:
-            with Client(timeout=_COMPLETION_SECONDS) as client:
-                found = client.collect("watch.ids")
-        except (Unreachable, Refusal):
-            return []
-        return [
-            CompletionItem(name, help=state)
-            for name, state in found
-            if name.startswith(typed) and (state in states or not states)
-        ]
-
-    return complete

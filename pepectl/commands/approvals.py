@@ -1,11 +1,10 @@
 """`pepectl approvals`"""
 
 import time
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from pepectl.client import Client, Refusal, Unreachable
+from pepectl.completers import approval_ids
 from pepectl.display import output
 from pepectl.options import json_option
 from pepectl.transport.connecting import connect
@@ -13,29 +12,10 @@ from pepewatchd.catalog.presenter import delivery, moments
 from pepewatchd.catalog.text import visible
 from pepewatchd.protocol.views import AnswerView, ApprovalView
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
-_COMPLETION_SECONDS = 1
 _MARKS = {
     "check": "a check, ", "edit": "an edit, ", "cancel": "a cancellation, ", "pause": "a pause, ",
     "run": "a job, ",
 }  # fmt: skip
-
-
-def _open_ids(_context: Any, _parameter: Any, typed: str) -> list["CompletionItem"]:
-    from click.shell_completion import CompletionItem
-
-    try:
-        with Client(timeout=_COMPLETION_SECONDS) as client:
-            approvals: list[ApprovalView] = client.collect("approvals.list")
-    except (Unreachable, Refusal):
-        return []
-    return [
-        CompletionItem(each["id"], help=visible(each["description"]))
-        for each in approvals
-        if each["id"].startswith(typed)
-    ]
 
 
 @click.group(short_help="Answer the watches that a model has proposed.")
@@ -73,7 +53,7 @@ def list_open(as_json: bool) -> None:
 
 
 @approvals.command()
-@click.argument("approval_id", metavar="ID", shell_complete=_open_ids)
+@click.argument("approval_id", metavar="ID", shell_complete=approval_ids)
 @json_option
 def approve(approval_id: str, as_json: bool) -> None:
     """Carry the request out, exactly as `list` shows it."""
@@ -81,7 +61,7 @@ def approve(approval_id: str, as_json: bool) -> None:
 
 
 @approvals.command()
-@click.argument("approval_id", metavar="ID", shell_complete=_open_ids)
+@click.argument("approval_id", metavar="ID", shell_complete=approval_ids)
 @json_option
 def deny(approval_id: str, as_json: bool) -> None:
     """Refuse the request."""

@@ -7,14 +7,14 @@ import click
 
 from pepectl.client import Notification, Unreachable
 from pepectl.display import output
-from pepectl.options import COUNT, json_option
+from pepectl.options import json_option
 from pepectl.transport.connecting import RecentIds, connect, reconnect
 from pepewatchd.catalog.presenter import delivery
 
 
 @click.command()
 @click.option("--session", default="default", metavar="NAME", help="Read terminal:NAME.")
-@click.option("--count", type=COUNT, metavar="N", help="Exit after N messages.")
+@click.option("--count", type=click.IntRange(1), metavar="N", help="Exit after N messages.")
 @json_option
 def attach(session: str, count: int | None, as_json: bool) -> None:
     """Print notifications as they come.

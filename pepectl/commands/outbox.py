@@ -5,10 +5,10 @@ import time
 
 import click
 
-from pepectl import exits
+from pepectl import completers, exits
 from pepectl.display import output
 from pepectl.display.table import print_table
-from pepectl.options import DURATION, complete_target, json_option, origin
+from pepectl.options import DURATION, json_option, origin
 from pepectl.transport.connecting import connect
 from pepewatchd.catalog import OPTIONS
 from pepewatchd.catalog.presenter import delivery, moments
@@ -16,7 +16,7 @@ from pepewatchd.protocol.limits import TEXT_BYTES
 from pepewatchd.protocol.views import OutboxView
 
 _deliver_option = click.option(
-    "--deliver", multiple=True, metavar="TARGET", shell_complete=complete_target,
+    "--deliver", multiple=True, metavar="TARGET", shell_complete=completers.targets,
     help=OPTIONS["deliver"].help,
 )  # fmt: skip
 _timeout_option = click.option(

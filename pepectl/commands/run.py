@@ -12,7 +12,6 @@ from pepectl import remote
 from pepectl.client import Refusal, Watch, working_directory
 from pepectl.commands.watch.confirmation import places, warn
 from pepectl.commands.watch.parser import CatalogCommand, Stated
-from pepectl.commands.watch.request import hide_command_line
 from pepectl.display import output
 from pepectl.jobs import running
 from pepectl.jobs.command import die_of, open_standard_streams
@@ -57,7 +56,6 @@ def run(words: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> int:
     except Refusal as refusal:
         raise click.UsageError(refusal.message) from None
     open_standard_streams()
-    hide_command_line()
     start = running.detached if request["detached"] else running.in_foreground
     status = start(list(words), request, partial(_announce, given))
     if status < 0 and not remote.is_far_end():  # ssh would take that for its own failure.

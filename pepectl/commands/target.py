@@ -5,15 +5,14 @@ from typing import Any
 
 import click
 
-from pepectl import exits
+from pepectl import completers, exits
 from pepectl.client import Client, Refusal
-from pepectl.commands.watch.request import hide_command_line
-from pepectl.config_file import ConfigFile, editing
+from pepectl.config_file import editing
 from pepectl.display import output
 from pepectl.display.table import print_table
 from pepectl.options import json_option
 from pepectl.transport.connecting import connect
-from pepewatchd import paths
+from pepewatchd.linux.process import hide_command_line
 from pepewatchd.protocol.errors import did_you_mean
 from pepewatchd.protocol.limits import TARGET_BYTES
 
@@ -87,16 +86,8 @@ def list_targets(as_json: bool) -> None:
         print_table(("NAME", "URL", "DEFAULT", "WATCHES"), rows, shrink=("WATCHES", "URL"))
 
 
-def _complete_name(_context: object, _parameter: object, typed: str) -> list[str]:
-    try:
-        names = ConfigFile(paths.config_file()).document.get("targets", {}).keys()
-    except (Refusal, OSError, AttributeError):
-        return []
-    return [name for name in names if name.startswith(typed) and "://" not in name]
-
-
 @target.command()
-@click.argument("name", shell_complete=_complete_name)
+@click.argument("name", shell_complete=completers.target_names)
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Take a target out of [targets]. Messages for it are held until it is back."""

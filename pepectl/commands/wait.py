@@ -9,7 +9,7 @@ import click
 from pepectl import exits
 from pepectl.client import umask
 from pepectl.commands.watch.parser import CatalogCommand, Stated
-from pepectl.commands.watch.request import build_request, hide_command_line
+from pepectl.commands.watch.request import build_request
 from pepectl.display import output
 from pepectl.display.progress import Progress, results
 from pepewatchd.catalog import SECTIONS
@@ -105,7 +105,6 @@ def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> NoR
     """
     from pepewatchd.monitor.waiting import wait_here
 
-    hide_command_line()
     for name, words in (("start_at", "Starts at"), ("until", "Gives up at")):
         if name in given:
             output.notice(f"{words} {output.moment(given[name])}.")

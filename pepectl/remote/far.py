@@ -1,12 +1,12 @@
 """The end of `pepectl -H` that ssh starts."""
 
+import errno
 import io
 import os
 import select
 import signal
 import sys
 import threading
-from contextlib import suppress
 from typing import Any
 
 from pepectl.remote.request import ON_STDIN, START, Invocation
@@ -25,8 +25,8 @@ def take_request(words: list[str]) -> list[str]:
     elif not request.colour:  # The watch would keep such variables.
         terminals = (False, False)
     if relayed:
-        sys.stdout = _text(1, terminals[0], _Receipts() if request.acknowledged else None)
-        sys.stderr = _text(2, terminals[1], None)
+        sys.stdout = _text(1, terminals[0], request.acknowledged)
+        sys.stderr = _text(2, terminals[1], False)
         sys.stdin = io.TextIOWrapper(io.BytesIO(request.stdin.encode("latin-1")))
     if relayed or request.args[:1] == ["wait"]:
         threading.Thread(target=_end_with_connection, daemon=True).start()
@@ -46,44 +46,27 @@ def _keeps_environment(args: list[str]) -> bool:
     return command in (["add"], ["edit"], ["again"], ["run"])
 
 
-class _Receipts:
-    """The near end's counts of what it has printed."""
-
-    def __init__(self) -> None:
-        self._printed = 0
-        self._changed = threading.Condition()
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def wait_for(self, count: int) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._printed >= count)
-
-    def _read(self) -> None:
-        with suppress(OSError, ValueError), open(0, "rb", buffering=0, closefd=False) as lines:
-            for line in lines:
-                with self._changed:
-                    self._printed = int(line)
-                    self._changed.notify()
-
-
 class _Stream(io.FileIO):
-    def __init__(self, descriptor: int, is_terminal: bool, receipts: _Receipts | None) -> None:
+    def __init__(self, descriptor: int, is_terminal: bool, acknowledged: bool) -> None:
         super().__init__(descriptor, "w", closefd=False)
         self._is_terminal = is_terminal
-        self._receipts = receipts
-        self._sent = 0
+        self._receipts = io.FileIO(0, closefd=False) if acknowledged else None
+        self._sent = self._printed = 0
 
     def isatty(self) -> bool:
         return self._is_terminal
 
     def write(self, data: Any) -> int:
+        """Return once the near end has counted these bytes among those that it has printed."""
         count = super().write(data)
         self._sent += count
-        if self._receipts:
-            self._receipts.wait_for(self._sent)
+        while self._receipts and self._printed < self._sent:
+            if not (line := self._receipts.readline()):
+                raise BrokenPipeError(errno.EPIPE, "The connection was lost")
+            self._printed = int(line)
         return count
 
 
-def _text(descriptor: int, is_terminal: bool, receipts: _Receipts | None) -> io.TextIOWrapper:
-    buffered = io.BufferedWriter(_Stream(descriptor, is_terminal, receipts))
+def _text(descriptor: int, is_terminal: bool, acknowledged: bool) -> io.TextIOWrapper:
+    buffered = io.BufferedWriter(_Stream(descriptor, is_terminal, acknowledged))
     return io.TextIOWrapper(buffered, "utf-8", "backslashreplace", line_buffering=descriptor == 2)

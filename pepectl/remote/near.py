@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any
 
@@ -13,10 +15,10 @@ import click
 
 from pepectl import exits
 from pepectl.client import Refusal, Unreachable
-from pepectl.commands.watch.condition import MAX_READ
-from pepectl.commands.watch.request import hide_command_line
+from pepectl.commands.watch.request import MAX_READ
 from pepectl.display import output
 from pepectl.remote.request import ON_STDIN, START, Invocation
+from pepewatchd.linux.process import hide_command_line
 
 # Quoted so that sh, csh and fish agree on it. ssh's PATH often lacks pipx's directory.
 _LAUNCHER = (
@@ -30,7 +32,8 @@ _FROM_STDIN = re.compile(r"(--[\w-]+=)?@-")
 _KEEP_ALIVE = ["-o", "ServerAliveInterval=30"]  # Or a wait would outlast a dead connection.
 # Among several hosts, prompts would be mixed up, and one that is down would hold up the rest.
 _UNATTENDED = ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", *_KEEP_ALIVE]
-_NO_SSH = "-H needs ssh, which is not in PATH. Install it."
+_AT_ONCE = 32
+_NO_PEPECTL = "has no pepectl in its PATH or ~/.local/bin. Install it there."
 _READ_BYTES = 64 * 1024
 _MAX_PREAMBLE_BYTES = 1024 * 1024
 
@@ -38,37 +41,48 @@ _MAX_PREAMBLE_BYTES = 1024 * 1024
 def run_on(host: str, args: list[str]) -> int:
     if args[0] == "shell-init":
         raise click.UsageError("shell-init is for this host. Use: pepectl -H HOST attach")
-    destination = destination_of(host)
+    destination = _destination(host)
     hide_command_line()
     converses = _runs_a_command(args) or args[0] in ("chat", "model", "telegram")
-    try:
-        status = (_converse if converses else _relay)(destination, args)
-    except FileNotFoundError:
-        raise Refusal("failed", _NO_SSH) from None
+    status = (_converse if converses else _relay)(destination, args)
     if _runs_a_command(args):  # Any status may be the command's, and who failed has said so.
         return status if status >= 0 else _SSH_FAILED
     if status == _NOT_FOUND:
-        raise Unreachable(f"{host} has no pepectl in its PATH or ~/.local/bin. Install it there.")
+        raise Unreachable(f"{host} {_NO_PEPECTL}")
     if status == _SSH_FAILED or status < 0:
         raise Unreachable(f"The connection to {host} failed or was lost. Try: ssh {host}")
     return status
 
 
-def fetch(host: str, args: Sequence[str]) -> list[Any]:
-    """Return the list that a command prints as JSON there. An error does not name the host."""
-    command = _ssh(_UNATTENDED, destination_of(host), ON_STDIN)
+def gather(hosts: list[str], args: Sequence[str], keys: Set[str]) -> tuple[list[Any], int]:
+    """Return what a command lists as JSON on each host, and the status. Name those that fail."""
+    commands = [_ssh(_UNATTENDED, _destination(host), ON_STDIN) for host in hosts]
+    items, status = [], 0
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        answers = [pool.submit(_fetch, command, args, keys) for command in commands]
+        for host, answer in zip(hosts, answers, strict=True):
+            try:
+                items += [each | {"host": host} for each in answer.result()]
+            except (Refusal, Unreachable) as error:
+                output.notice(f"pepectl: {host}: {error}", "red")
+                is_down = isinstance(error, Unreachable)
+                status = status or (exits.UNREACHABLE if is_down else exits.FAILED)
+    return items, status
+
+
+def _fetch(command: list[str], args: Sequence[str], keys: Set[str]) -> list[Any]:
     request = f"{Invocation(list(args)).encode()}\n".encode()
-    try:
-        done = subprocess.run(command, input=request, capture_output=True)
-    except FileNotFoundError:
-        raise Refusal("failed", _NO_SSH) from None
+    done = subprocess.run(command, input=request, capture_output=True)
     if done.returncode == 0:
         with suppress(ValueError):
-            return list(json.loads(done.stdout.partition(START)[2]))
+            items = list(json.loads(done.stdout.partition(START)[2]))
+            if all(each.keys() >= keys for each in items):
+                return items
+            raise Refusal("failed", "Its pepectl is older. Upgrade it, or ask that host alone.")
     said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     said = said.removeprefix("pepectl: ") or f"It gave no listing (exit {done.returncode})."
     if done.returncode == _NOT_FOUND:
-        raise Unreachable("It has no pepectl in its PATH or ~/.local/bin. Install it there.")
+        raise Unreachable(f"It {_NO_PEPECTL}")
     if done.returncode in (_SSH_FAILED, exits.UNREACHABLE):
         raise Unreachable(said)
     raise Refusal("failed", said)
@@ -78,7 +92,7 @@ def _runs_a_command(args: list[str]) -> bool:
     return args[0] == "run" or (args[0] == "wait" and "--" in args[:-1])
 
 
-def destination_of(host: str) -> list[str]:
+def _destination(host: str) -> list[str]:
     if not host or host.startswith("-") or not host.isprintable() or " " in host:
         raise click.UsageError(f"-H takes [USER@]HOST[:PORT], not '{host[:80]}'.")
     if found := _HOST_AND_PORT.fullmatch(host):
@@ -88,6 +102,8 @@ def destination_of(host: str) -> list[str]:
 
 
 def _ssh(options: list[str], destination: list[str], word: str) -> list[str]:
+    if not shutil.which("ssh"):
+        raise Refusal("failed", "-H needs ssh, which is not in PATH. Install it.")
     return ["ssh", "-x", *options, *destination, f"{_LAUNCHER} {word}"]
 
 
@@ -96,7 +112,7 @@ def _converse(destination: list[str], args: list[str]) -> int:
     word = Invocation(args, colour=not os.environ.get("NO_COLOR")).encode()
     if _runs_a_command(args):
         on_terminal &= sys.stderr.isatty()  # A terminal there would merge the two streams.
-        word += " 'pepectl: that host has no pepectl in its PATH or ~/.local/bin.'"
+        word += f" 'pepectl: that host {_NO_PEPECTL}'"
     options = ["-t" if on_terminal else "-T", *(_KEEP_ALIVE if args[0] == "wait" else [])]
     return subprocess.run(_ssh(options, destination, word)).returncode
 

@@ -174,3 +174,12 @@ def first_environment() -> dict[bytes, bytes]:
     except OSError:
         return dict(os.environb)
     return {name: value for name, equals, value in entries if name and equals}
+
+
+def hide_command_line() -> None:
+    """Blank pepectl's arguments, where `ps` would show a secret and `pgrep -f` find a probe."""
+    stat = read_stat(os.getpid())
+    with suppress(OSError, ValueError), open("/proc/self/mem", "r+b", buffering=0) as memory:
+        if stat and (room := len(stat.arguments)):
+            memory.seek(stat.arguments.start)
+            memory.write(b"pepectl"[: room - 1].ljust(room, b"\0"))

@@ -333,5 +333,5 @@ def test_every_command_takes_an_odd_description(daemon):
 def test_a_command_loads_only_itself(daemon):
     imported = daemon.ctl("watch", "list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "pepectl.transport.wire" in imported
-    for heavy in ("asyncio", "dataclasses", "subprocess", "watch.add", "pepewatchd.store"):
+    for heavy in ("asyncio", "dataclasses", "subprocess", "watch.parser", "pepewatchd.store"):
         assert heavy not in imported

@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from pepectl.commands.watch.add import add
-from pepectl.commands.watch.condition import condition_arguments
+from pepectl.commands.watch.request import condition_arguments
 from pepewatchd.catalog import TRIGGERS
 from pepewatchd.catalog.times import parse_when
 from pepewatchd.protocol.errors import Refusal

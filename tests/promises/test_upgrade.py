@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pepectl.remote.request import START
 from pepectl.service.steps import Steps
 from pepewatchd import __version__
 from tests.promises.release import LATEST
@@ -45,3 +46,15 @@ def test_installing_the_service_stops_it(upgraded, monkeypatch):
         monkeypatch.setenv(name, value)
     assert Steps(dry_run=False).stop_own_daemon()
     upgraded.ctl("status", status=3)
+
+
+def test_among_several_hosts_one_that_is_not_upgraded_is_named(upgraded, tree_of):
+    listed = upgraded.root / "listed"
+    upgraded.tree = tree_of(LATEST)
+    listed.write_bytes(START + upgraded.ctl("watch", "list", "--json").stdout.encode())
+    upgraded.tree = None
+    (ssh := upgraded.home / "ssh").write_text(f"#!/bin/sh\ncat {listed}\n")
+    ssh.chmod(0o755)
+    path = {"PATH": f"{upgraded.home}:{upgraded.env['PATH']}"}
+    done = upgraded.ctl("-H", "a", "-H", "b", "list", env=path, status=1)
+    assert "b: Its pepectl is older" in done.stderr

@@ -11,7 +11,7 @@ from pepectl import exits
 from pepectl.client import Check, Client, Watch
 from pepectl.commands.watch.confirmation import advise, confirm, show_first_check, warn
 from pepectl.commands.watch.parser import CatalogCommand, Stated
-from pepectl.commands.watch.request import as_typed, build_request, hide_command_line
+from pepectl.commands.watch.request import as_typed, build_request
 from pepectl.display import output
 from pepectl.options import origin
 from pepectl.transport.connecting import connect_or_start
@@ -46,7 +46,6 @@ def add(words: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> int:
     """
     check_waiting(given)
     description, request = _description(words, stated), build_request(stated, given)
-    hide_command_line()
     client, started_daemon = connect_or_start()
     if "dry_run" in given:
         return report_dry_run(client.dry_run(description, **request), given)

@@ -6,11 +6,10 @@ import click
 
 from pepectl.client import Client
 from pepectl.commands.watch.add import answering, check_waiting, follow, report_dry_run, report_new
-from pepectl.commands.watch.condition import change_arguments
 from pepectl.commands.watch.confirmation import confirm, warn
 from pepectl.commands.watch.parser import CatalogCommand, Stated
-from pepectl.commands.watch.request import as_typed, assigned, hide_command_line, watch_arguments
-from pepectl.options import watch_ids
+from pepectl.commands.watch.request import as_typed, assigned, change_arguments, watch_arguments
+from pepectl.completers import watch_ids
 from pepectl.transport.connecting import connect, connect_or_start
 from pepewatchd.catalog import SECTIONS
 
@@ -40,7 +39,6 @@ def edit(name: str, stated: Stated, given: dict[str, Any]) -> int:
     request = watch_arguments(given) | {"new_environment": "clean_env" in given}
     if "env" in given:
         request["add_environment"] = assigned(given["env"])
-    hide_command_line()
     client = connect()
     old = client.show(name)
     request |= change_arguments(stated, old["trigger"]["kind"])
@@ -69,7 +67,6 @@ def again(name: str, stated: Stated, given: dict[str, Any]) -> int:
     """
     check_waiting(given)
     request = watch_arguments(given) | {"typed": as_typed(given)}
-    hide_command_line()
     client, started_daemon = connect_or_start()
     old = client.show(name)
     request |= change_arguments(stated, old["trigger"]["kind"])

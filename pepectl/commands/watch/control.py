@@ -6,15 +6,18 @@ import click
 
 from pepectl import exits
 from pepectl.client import Client, Refusal, Watch
+from pepectl.completers import watch_ids
 from pepectl.display import output
-from pepectl.options import F, json_option, quiet_option, watch_ids
+from pepectl.options import json_option, quiet_option
 from pepectl.transport.connecting import connect
 from pepewatchd.catalog.presenter import results
 from pepewatchd.catalog.text import counted
 from pepewatchd.protocol.views import PruneView
 
+_Verb = Callable[..., int]
 
-def _names(*states: str, required: bool = True) -> Callable[[F], F]:
+
+def _names(*states: str, required: bool = True) -> Callable[[_Verb], _Verb]:
     return click.argument(
         "names", metavar="ID...", nargs=-1, required=required, shell_complete=watch_ids(*states)
     )

@@ -4,10 +4,11 @@ import time
 
 import click
 
+from pepectl import remote
+from pepectl.completers import watch_ids
 from pepectl.display import output
 from pepectl.display.table import Cell, print_table
-from pepectl.options import SINCE, json_option, watch_ids
-from pepectl.remote.several import ask
+from pepectl.options import SINCE, json_option
 from pepewatchd.catalog.presenter import delivery, moments
 from pepewatchd.protocol.views import HistoryView
 
@@ -35,10 +36,12 @@ def history(name: str | None, since: str | None, failed: bool, as_json: bool) ->
     """
     there = ["watch", "history", "--json", *["--failed"] * failed]
     there += [f"--since={since}"] * bool(since) + ([] if name is None else ["--", name])
-    entries, has_hosts, status = ask(
-        lambda client: client.history(name, since=since, failed=failed), there
+    entries, status = remote.listing(
+        lambda client: client.history(name, since=since, failed=failed),
+        there,
+        HistoryView.__required_keys__,
     )
-    if has_hosts:
+    if has_hosts := bool(remote.hosts()):
         entries.sort(key=lambda entry: entry["at"])
     if as_json:
         output.print_json(entries)

@@ -5,11 +5,11 @@ import time
 
 import click
 
+from pepectl import remote
 from pepectl.client import Watch
 from pepectl.display import output
 from pepectl.display.table import Cell, print_table
 from pepectl.options import json_option
-from pepectl.remote.several import ask
 from pepewatchd.catalog.presenter import moments, results, states
 from pepewatchd.protocol.views import STATE_FILTERS
 
@@ -42,7 +42,10 @@ def list_watches(filters: tuple[str, ...], every: bool, as_json: bool) -> int:
         if name not in STATE_FILTERS:
             raise click.UsageError(f"--state is one of {', '.join(STATE_FILTERS)}; not '{name}'.")
     there = ["watch", "list", "--json", *(f"--state={name}" for name in wanted)]
-    watches, has_hosts, status = ask(lambda client: client.watches(wanted), there)
+    watches, status = remote.listing(
+        lambda client: client.watches(wanted), there, Watch.__required_keys__
+    )
+    has_hosts = bool(remote.hosts())
     if as_json:
         output.print_json(watches)
     elif not (watches or status):

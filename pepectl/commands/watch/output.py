@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from pepectl.client import Unreachable
+from pepectl.completers import watch_ids
 from pepectl.display import output
-from pepectl.options import watch_ids
 from pepectl.transport.connecting import connect, reconnect
 from pepewatchd.catalog.text import visible
 from pepewatchd.protocol.limits import JOB_OUTPUT_BYTES, MIB

@@ -4,8 +4,9 @@ import time
 
 import click
 
+from pepectl.completers import watch_ids
 from pepectl.display import output
-from pepectl.options import json_option, watch_ids
+from pepectl.options import json_option
 from pepectl.transport.connecting import connect
 from pepewatchd.catalog.presenter.facts import facts
 from pepewatchd.catalog.text import visible

@@ -6,8 +6,9 @@ import click
 
 from pepectl import exits
 from pepectl.client import Client, Notification, Refusal, Unreachable, Watch
+from pepectl.completers import watch_ids
 from pepectl.display import output
-from pepectl.options import DURATION, json_option, watch_ids
+from pepectl.options import DURATION, json_option
 from pepectl.transport.connecting import connect, reconnect
 from pepewatchd.catalog.presenter import delivery, results
 from pepewatchd.catalog.text import counted
