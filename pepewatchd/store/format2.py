@@ -10,6 +10,7 @@ from typing import Any
 Plain = dict[str, Any]
 
 _RENAMED = {"request": "approval", "request_id": "approval_id"}
+_READ_A_BODY = {"contains", "matches", "equals", "field", "above", "below"}
 # Of a spec's fields, those that were there only if named, and those that are made anew.
 _NAMED = ("message", "compose", "then", "duration", "start_at", "until", "after", "evidence")
 _RESOLVED = ("description", "condition", "interval", "quick_looks", "max_checks", "check_timeout")
@@ -45,6 +46,9 @@ def _upgrade_spec(spec: Plain) -> None:
         # Its rules, and its --changed baseline, were made for the page's source.
         if part["trigger"]["kind"] == "url":
             part["trigger"]["raw"] = True
+            rules = part.get("rules", {})
+            if rules.get("negate") and rules.keys() & _READ_A_BODY:  # It took an outage for a yes.
+                part["trigger"].setdefault("status", "2xx")
     spec.pop("sends_reason", None)
     _add_request(spec)
 

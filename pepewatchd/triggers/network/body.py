@@ -1,20 +1,25 @@
 """Apply the rules to a body as it comes."""
 
 import codecs
-from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from pepewatchd.http.bodies import UnreadableBody as UnreadableBody
-from pepewatchd.http.bodies import body_pieces
-from pepewatchd.protocol.limits import MIB
+from pepewatchd.catalog.rules import STATE_RULES
+from pepewatchd.triggers.base import Setup
 from pepewatchd.triggers.matching.output import Output, compares
 from pepewatchd.triggers.matching.values import output_for
 from pepewatchd.watches.condition import Rules
 
-if TYPE_CHECKING:
-    import httpx
 
-LONGEST_BODY_BYTES = 256 * MIB
+def body_rules(rules: Rules) -> list[str]:
+    return [name for name in rules.given() if name not in STATE_RULES]
+
+
+def needs_the_page(setup: Setup) -> bool:
+    """Say whether a yes means that the page lacks something, which no outage can show.
+
+    It is otherwise if the status is a named part of the question, or if any bad news is wanted.
+    """
+    seeks = set(body_rules(setup.rules)) - {"fail_matches", "ignore_case"}
+    return bool(setup.rules.negate and seeks) and not (setup.alert or "status" in setup.settings)
 
 
 class Body:
@@ -24,7 +29,10 @@ class Body:
         self, rules: Rules, kept_bytes: int, timeout: float, charset: str | None = None
     ) -> None:
         self.output = output_for(rules, kept_bytes, timeout)
-        self._as_utf8 = _transcoder(charset or "utf-8")
+        self._rules = rules
+        self._codec = _codec(charset or "utf-8")
+        self._decoder = self._codec.incrementaldecoder("replace")
+        self._is_garbled = False
         # A whole body is compared before its charset is applied, as the stored digests were made.
         compares_whole = compares(rules) and not self.output.reads_whole
         self._as_sent = Output(Rules(changed=True), 0) if compares_whole else None
@@ -35,6 +43,10 @@ class Body:
 
     @property
     def error(self) -> str | None:
+        rules = self._rules
+        sought = "".join((*rules.contains, *rules.matches, *rules.fail_matches, rules.equals or ""))
+        if self._is_garbled and not (sought.isascii() or self.output.found):
+            return "the reply does not name its true charset; look for ASCII text"
         return self.output.error
 
     @property
@@ -45,7 +57,11 @@ class Body:
         """Take the next piece, and say whether the answer is now known."""
         if self._as_sent:
             self._as_sent.feed(piece)
-        return await self.output.feed_patiently(self._as_utf8(piece))
+        text = self._decoder.decode(piece)
+        self._is_garbled |= "\ufffd" in text
+        if self._codec.name != "utf-8":  # In which the rules are written.
+            piece = text.encode(errors="replace")
+        return await self.output.feed_patiently(piece)
 
     async def finish(self, *, complete: bool) -> None:
         await self.output.finish_patiently(complete=complete)
@@ -53,21 +69,9 @@ class Body:
             self._as_sent.finish()
 
 
-async def read_body(response: "httpx.Response", body: Body, limit: int) -> bool:
-    """Feed `body` until it has its answer. Return whether it was read to its end."""
-    async for piece in body_pieces(response, limit):
-        if await body.feed(piece):
-            return False
-    return True
-
-
-def _transcoder(charset: str) -> Callable[[bytes], bytes]:
-    """Return what turns each piece into UTF-8, in which the rules are written."""
+def _codec(charset: str) -> codecs.CodecInfo:
     try:
         "text".encode(charset)  # Unlike a lookup, this refuses "zlib".
     except (LookupError, ValueError):
-        return bytes
-    if codecs.lookup(charset).name == "utf-8":
-        return bytes
-    decoder = codecs.getincrementaldecoder(charset)(errors="replace")
-    return lambda piece: decoder.decode(piece).encode(errors="replace")
+        charset = "utf-8"
+    return codecs.lookup(charset)

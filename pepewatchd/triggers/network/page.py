@@ -9,10 +9,11 @@ from functools import partial
 from w3lib.encoding import html_encoding, http_content_type_encoding
 
 from pepewatchd import threads
+from pepewatchd.http.bodies import UnreadableBody
 from pepewatchd.protocol.limits import KIB
 from pepewatchd.triggers.matching.output import Output
 from pepewatchd.triggers.matching.values import output_for
-from pepewatchd.triggers.network.body import Body, UnreadableBody
+from pepewatchd.triggers.network.body import Body
 from pepewatchd.triggers.network.visible import VisibleText, plainly
 from pepewatchd.watches.condition import Rules
 
@@ -28,14 +29,13 @@ class Page(Body):
     def __init__(
         self, rules: Rules, kept_bytes: int, timeout: float, content_type: str, *, raw: bool
     ) -> None:
-        self.output = output_for(rules, kept_bytes, timeout)
-        self._rules, self._kept_bytes, self._timeout = rules, kept_bytes, timeout
+        super().__init__(rules, kept_bytes, timeout)
+        self._kept_bytes, self._timeout = kept_bytes, timeout
         self._content_type, self._raw = content_type, raw
         self._head = b""
         self._decode: Callable[[bytes, bool], str] | None = None  # Set once the head is read.
         self._parser: VisibleText | None = None
         self._in_source, self._in_text = _search_for(rules), _search_for(_plain(rules))
-        self._is_garbled = False
         self._problem: str | None = None
 
     @property
@@ -50,10 +50,7 @@ class Page(Body):
             return f"the page shows no text, unless by a script; {_USE_RAW}"
         if self._only_in_source and (self._rules.negate or self.output.error):
             return self.note
-        wants_more_than_ascii = not "".join(_texts(self._rules)).isascii()
-        if self._is_garbled and wants_more_than_ascii and not self.output.found:
-            return "the page is not in the charset that it declares; look for ASCII text"
-        return self.output.error
+        return super().error
 
     @property
     def note(self) -> str | None:
@@ -139,7 +136,3 @@ def _search_for(rules: Rules) -> Output:
     """Return a search for the wanted text alone, whatever the other rules then make of it."""
     markup = (rules.equals,) if rules.equals and "<" in rules.equals else ()
     return Output(Rules((*rules.contains, *markup), rules.matches, ignore_case=rules.ignore_case))
-
-
-def _texts(rules: Rules) -> tuple[str, ...]:
-    return (*rules.contains, *rules.matches, *rules.fail_matches, rules.equals or "")

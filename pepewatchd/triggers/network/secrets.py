@@ -16,11 +16,6 @@ _PIECE = 8
 _WORD = re.compile(r"""([^\s"',;&=:{}\[\]<>]+)("\s*:|=(?=[^=\s"]))?""")
 
 
-def hideable(url: str) -> str:
-    """Escape the characters at which a mask would take the URL to end."""
-    return re.sub(r"[\s'\"]", lambda found: quote(found[0]), url.strip())
-
-
 def secrets_of(settings: Settings) -> set[str]:
     values = [line.partition(": ")[2] for line in settings.get("header", ())]
     values.append(settings.get("data", "").strip())

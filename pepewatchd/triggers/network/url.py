@@ -1,54 +1,25 @@
 """`--url`: it answers with the wanted status, and its body passes the match rule."""
 
-import asyncio
-import errno
 import re
-import ssl
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from pepewatchd import http, threads
 from pepewatchd.catalog import RULES
-from pepewatchd.catalog.credentials import Source
-from pepewatchd.catalog.durations import format_duration
-from pepewatchd.catalog.rules import STATE_RULES
-from pepewatchd.catalog.text import well_formed
-from pepewatchd.processes.environment import unpack
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.limits import KIB, MIB
 from pepewatchd.triggers.base import Preparation, Setup, Trigger
 from pepewatchd.triggers.database.target import server_of
-from pepewatchd.triggers.matching.output import as_text, compares
-from pepewatchd.triggers.network import request
-from pepewatchd.triggers.network.body import LONGEST_BODY_BYTES, Body, UnreadableBody, read_body
-from pepewatchd.triggers.network.connect import slow_lookup, unstalled, verdict
+from pepewatchd.triggers.network import addresses
+from pepewatchd.triggers.network.body import body_rules, needs_the_page
+from pepewatchd.triggers.network.connect import unstalled
 from pepewatchd.triggers.network.secrets import secrets_of
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
 
-if TYPE_CHECKING:
-    import httpx
-
-_GLANCE_SECONDS = 1  # For a body that decides nothing and is only shown.
-_GATEWAY_STATUSES = (502, 503, 504)
-_SIGN_IN = (
-    "it redirects to a sign-in page; log in with --header, "
-    "or take the redirect as the answer with --status 3xx"
-)
-
-
-@dataclass(slots=True)
-class _Exchange:
-    """How far a check has come, for when it breaks off."""
-
-    body: Body
-    url: "httpx.URL | None" = None
-    route: http.Route | None = None  # Set once there is a client for it.
-    elsewhere: bool = False  # A redirect has led to another server.
-    sign_in: bool = False  # One has led to a sign-in page, and none has led back.
-    status: int | None = None
-    complete: bool = False
+_MAX_HEADERS = 64
+_HEADER = re.compile(r"([A-Za-z0-9!#$%&'*+.^_`|~-]+):([^\x00-\x08\x0a-\x1f\x7f]*)")
+_STATUS = re.compile(r"[2-5](?:[0-9]{2}|xx)")
+_HAS_SCHEME = re.compile(r"(?i)https?(?::(?![0-9])|//)")
+_OUTAGE_NOTICE = "An outage is an error here, not a yes. To have it count too, add --status 2xx."
 
 
 def url_trigger(setup: Setup, clients: Callable[[], http.Http]) -> Trigger:
@@ -62,7 +33,7 @@ def url_trigger(setup: Setup, clients: Callable[[], http.Http]) -> Trigger:
 class UrlTrigger(Trigger):
     def __init__(self, setup: Setup, clients: http.Http) -> None:
         super().__init__(setup)
-        self._clients = clients
+        self._setup, self._clients = setup, clients
         self.secrets |= secrets_of(self.settings)
         self.takes_quick_looks = self.settings.get("method", "GET") in ("GET", "HEAD")
         host = urlsplit(self.settings["url"]).hostname or ""
@@ -74,18 +45,24 @@ class UrlTrigger(Trigger):
             from pepewatchd.triggers.database.trigger import DatabaseTrigger
 
             return DatabaseTrigger.normalize(settings, rules, cwd)
-        # Taken for a host, libpq's `host=db password=…` would be shown, and sent to a name server.
-        if re.match(r"(?i)\s*(?!https?:)[\w+]+(:/| *=)", settings["url"]):
-            raise Refusal(
-                "invalid",
-                "What --url got is not a URL that it knows. Begin it with http://, https://, "
-                "postgres://, mysql://, redis:// or rediss://.",
-            )
-        settings = request.normalize(settings, cwd)
-        if settings.get("method") == "HEAD" and (names := _body_rules(rules)):
+        stored = settings | {"url": _url(settings["url"], on_socket="unix_socket" in settings)}
+        if "unix_socket" in settings:
+            stored["unix_socket"] = addresses.socket_path(settings["unix_socket"], cwd)
+        if not settings.get("raw"):  # --no-raw
+            stored.pop("raw", None)
+        if "status" in settings:
+            stored["status"] = _statuses(settings["status"])
+        if "header" in settings:
+            stored["header"] = _headers(settings["header"])
+        method = stored.pop("method", "POST" if "data" in settings else "GET").upper()
+        if not re.fullmatch(r"[A-Z][A-Z_-]*", method) or method == "CONNECT":
+            raise Refusal("invalid", "--method takes an HTTP method, such as HEAD or POST.")
+        if method == "HEAD" and (names := body_rules(rules)):
             flag = RULES[names[0]].flag
             raise Refusal("invalid", f"HEAD gets no body for {flag} to look at. Use GET.")
-        return settings
+        if method != "GET" or "data" in settings:
+            stored["method"] = method
+        return stored
 
     async def prepare(self) -> Preparation:
         await threads.preload("httpx")
@@ -95,173 +72,61 @@ class UrlTrigger(Trigger):
             httpx.URL(self.settings["url"]).raw_host.decode().encode("idna")
         except (httpx.InvalidURL, ValueError):
             raise Refusal("invalid", "The URL's host or port is not valid. Check it.") from None
-        return Preparation()
+        return Preparation(notices=(_OUTAGE_NOTICE,) if needs_the_page(self._setup) else ())
 
     async def check(self, cursor: Cursor | None) -> Observation:
-        await threads.preload("httpx")
-        return await unstalled(self._look, self.timeout)
+        await threads.preload("pepewatchd.triggers.network.fetch")
+        from pepewatchd.triggers.network.fetch import Fetch
 
-    async def _look(self) -> Observation:
-        import httpx
+        return await unstalled(lambda: Fetch(self._setup, self._clients).observe(), self.timeout)
 
-        exchange = _Exchange(Body(self.rules, self.kept_bytes, self.timeout))
-        down = problem = None
-        with threads.timing_lookups() as lookups:
-            try:
-                async with asyncio.timeout(self.timeout) as deadline:
-                    await self._fetch(exchange, deadline)
-            except TimeoutError:
-                waited = format_duration(self.timeout)
-                if exchange.status:
-                    problem = f"the body did not end within {waited}"
-                elif not exchange.route:
-                    problem = f"the request could not be made ready within {waited}"
-                elif not (problem := slow_lookup(lookups, self.timeout)):
-                    down = f"no answer within {waited}"
-            except UnreadableBody as error:
-                problem = str(error)
-            except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
-                if exchange.status:
-                    problem = f"the body broke off: {http.explain(error)}"
-                else:
-                    down, problem = _classify(error, exchange.route)
-        if down and exchange.route and exchange.route.proxy:  # That is not the server's silence.
-            down, problem = None, f"through the proxy: {down}"
-        if exchange.sign_in:
-            return Observation(error=_SIGN_IN)
-        await exchange.body.finish(complete=exchange.complete)
-        return self._observation(exchange, down, problem)
 
-    async def _fetch(self, exchange: _Exchange, deadline: asyncio.Timeout) -> None:
-        from pepewatchd.triggers.network.redirects import Trail
-
-        trail, loop = Trail(self.settings), asyncio.get_running_loop()
-        while True:
-            exchange.url, exchange.route, exchange.elsewhere = trail.url, None, not trail.is_home
-            route, began = self._route(str(trail.url), is_home=trail.is_home), loop.time()
-            client = await self._clients.client_on(route)
-            # The time that our own preparation took is not the server's.
-            deadline.reschedule((deadline.when() or began) + loop.time() - began)
-            exchange.route = route
-            response = await client.send(trail.request(client), stream=True)
-            try:
-                if not response.next_request or self._is_wanted(response.status_code):
-                    await self._read(response, exchange, deadline)
-                    return
-                trail.follow(response, response.next_request)
-                exchange.sign_in = trail.is_signing_in
-            finally:
-                await response.aclose()
-
-    def _route(self, url: str, *, is_home: bool) -> http.Route:
-        route = http.route_to(url, unpack(self.place.environment), self.place.cwd)
-        if "insecure" in self.settings:
-            route = route._replace(trust=route.trust._replace(verifies=False))
-        if is_home and "unix_socket" in self.settings:
-            route = route._replace(proxy=None, unix_socket=self.settings["unix_socket"])
-        return route
-
-    async def _read(
-        self, response: "httpx.Response", exchange: _Exchange, deadline: asyncio.Timeout
-    ) -> None:
-        exchange.status, limit = response.status_code, LONGEST_BODY_BYTES
-        exchange.body = await self._body_of(response)
-        if not self._body_decides(exchange):
-            soon = asyncio.get_running_loop().time() + _GLANCE_SECONDS
-            deadline.reschedule(min(deadline.when() or soon, soon))
-            # Parsing is dear, so a page that no rule reads is shown by its beginning.
-            limit = MIB if _body_rules(self.rules) or not _is_html(response) else 64 * KIB
-        exchange.complete = await read_body(response, exchange.body, limit)
-
-    async def _body_of(self, response: "httpx.Response") -> Body:
-        content_type, raw = response.headers.get("content-type", ""), "raw" in self.settings
-        # The stored digests of sources were made without the charset that a page itself declares.
-        if not _is_html(response) or self.rules.field or (raw and compares(self.rules)):
-            return Body(self.rules, self.kept_bytes, self.timeout, response.charset_encoding)
-        await threads.preload("pepewatchd.triggers.network.page")
-        from pepewatchd.triggers.network.page import Page
-
-        return Page(self.rules, self.kept_bytes, self.timeout, content_type, raw=raw)
-
-    def _is_wanted(self, status: int | None) -> bool:
-        return status is not None and request.is_wanted(status, self.settings)
-
-    def _body_decides(self, exchange: _Exchange) -> bool:
-        return bool(_body_rules(self.rules)) and self._is_wanted(exchange.status)
-
-    def _observation(
-        self, exchange: _Exchange, down: str | None, problem: str | None
-    ) -> Observation:
-        body, output = exchange.body, exchange.body.output
-        status_fits = self._is_wanted(exchange.status)
-        note = f"HTTP {exchange.status}" if exchange.status else down
-        if note and exchange.url and exchange.elsewhere:
-            note = f"{note} from {exchange.url.netloc.decode()}, after a redirect"
-        if exchange.status and (output.found or not self._body_decides(exchange)):
-            problem = None
-        if not status_fits:
-            problem = _not_an_answer(exchange) or problem
-        elif self._body_decides(exchange):
-            problem = problem or body.error
-        if compares(self.rules) and not status_fits:  # An outage is not a change.
-            problem = problem or f"no page to compare: {note}"
-        holds = status_fits and (output.found or not output.searches)
-        if status_fits and not holds:
-            note = f"{note}, but {body.note or 'the body does not match'}"
-        return Observation(
-            holds=holds,
-            output=as_text(output.text.encode()),
-            long_output=output.text,
-            sources=(output.source, Source((problem or "").encode(errors="replace"), end=0)),
-            error=problem and well_formed(problem)[:300],
-            not_yet=status_fits and output.not_yet,
-            is_null=output.is_null,
-            failed=output.failed,
-            digest=body.digest,
-            value=output.value if status_fits else None,
-            note=None if problem else note,
+def _url(given: str, *, on_socket: bool) -> str:
+    # Taken for a host, libpq's `host=db password=…` would be shown, and sent to a name server.
+    if re.match(r"(?i)\s*(?!https?:)[\w+.-]+(:/| *=)", given):
+        raise Refusal(
+            "invalid",
+            "What --url got is not a URL that it knows. Begin it with http://, https://, "
+            "postgres://, mysql://, redis:// or rediss://.",
         )
+    # A mask would take the URL to end at one of these.
+    url = re.sub(r"[\s'\"]", lambda found: quote(found[0]), given.strip())
+    if on_socket and url.startswith("/"):
+        url = f"localhost{url}"
+    if not _HAS_SCHEME.match(url):
+        http.check_url(f"http://{url}", "What --url got")
+        host = urlsplit(f"//{url}").hostname or ""
+        if host.isdecimal():
+            raise Refusal("invalid", "--url needs a host, as in localhost:8080/health.")
+        url = f"{'http' if on_socket or http.is_loopback(host) else 'https'}://{url}"
+    http.check_url(url, "What --url got")
+    return url
 
 
-def _is_html(response: "httpx.Response") -> bool:
-    return bool(response.headers.get("content-type", "").lower().startswith("text/html"))
+def _statuses(given: object) -> int | str:
+    """One status is a number, as it always was in JSON."""
+    statuses = list(dict.fromkeys(each.strip() for each in str(given).lower().split(",")))
+    if not all(map(_STATUS.fullmatch, statuses)):
+        raise Refusal(
+            "invalid", "--status takes statuses from 200 to 599, such as 204 or 200,204,3xx."
+        )
+    text = ",".join(statuses)
+    return int(text) if text.isdecimal() else text
 
 
-def _body_rules(rules: Rules) -> list[str]:
-    return [name for name in rules.given() if name not in STATE_RULES]
-
-
-def _not_an_answer(exchange: _Exchange) -> str | None:
-    """Return the error, if the status does not tell how the server is."""
-    status, route, url = exchange.status, exchange.route, exchange.url
-    if status == 429:  # Our own looks may be the cause.
-        return "the server asks for fewer requests (HTTP 429); give --every"
-    # Only without TLS can an HTTP proxy answer in the server's place.
-    if route and url and url.scheme == "http" and (route.proxy or "").startswith("http"):
-        if status == 407:
-            return "the proxy wants a password (HTTP 407)"
-        if status in _GATEWAY_STATUSES:
-            return f"through the proxy: HTTP {status}, which may be the proxy's own"
-    return None
-
-
-def _classify(error: BaseException, route: http.Route | None) -> tuple[str | None, str | None]:
-    """Return either why the server is down, or why there is no answer."""
-    chain = http.causes(error)
-    ends = ssl.SSLEOFError, ssl.SSLZeroReturnError  # Which one depends on the build of Python.
-    hung_up = any(isinstance(each, ends) or type(each).__name__ == "EndOfStream" for each in chain)
-    if hung_up or str(error).startswith("Server disconnected"):
-        return "the server hung up without an answer", None
-    group = next((each for each in chain if isinstance(each, BaseExceptionGroup)), None)
-    attempts = group.exceptions if group else chain[-1:]
-    by_number = {
-        each.errno: each
-        for each in attempts
-        if isinstance(each, OSError) and each.errno and not isinstance(each, ssl.SSLError)
-    }
-    if not by_number:
-        return None, http.explain(error)
-    is_down, number = verdict(list(by_number))
-    is_down |= number == errno.ENOENT and bool(route and route.unix_socket)
-    reason = http.explain(by_number[number])
-    return (reason, None) if is_down else (None, reason)
+def _headers(given: tuple[str, ...]) -> list[str]:
+    """A refusal names a header by its place, since any part of a malformed one may be secret."""
+    if len(given) > _MAX_HEADERS:
+        raise Refusal("too_large", f"There are {len(given)} headers; the limit is {_MAX_HEADERS}.")
+    headers = []
+    for number, line in enumerate(given, 1):
+        if not (found := _HEADER.fullmatch(line.strip())):
+            raise Refusal(
+                "invalid",
+                f"Header {number} is malformed. Write it on one line, with no space in its name: "
+                "--header 'Accept: text/plain'",
+            )
+        if found[1].lower() in ("content-length", "transfer-encoding"):
+            raise Refusal("invalid", f"{found[1]} follows from --data. Leave that header out.")
+        headers.append(f"{found[1]}: {found[2].strip()}")
+    return headers

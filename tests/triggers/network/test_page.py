@@ -86,7 +86,7 @@ def test_the_rules_read_what_is_shown(watcher, web):
         assert seen(app, **rules) == ("error", True)
     assert seen(app) == ("met", False)
     web.status = 503
-    assert seen(app, contains="x", negate=True) == ("met", False)
+    assert seen(app, contains="x", negate=True, alert=True) == ("met", False)
 
 
 def test_a_pages_charset_counts(watcher, web):

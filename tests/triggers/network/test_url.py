@@ -12,6 +12,7 @@ import pytest
 import trustme
 
 from pepewatchd.http import route_to
+from pepewatchd.store import format2
 from tests.support.authority import home_made_authority
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
@@ -65,6 +66,30 @@ def test_down_is_an_answer(watcher, web):
     for path, note in (("/silent", "no answer within 1s"), ("/hangup", "hung up")):
         check = watcher.dry_run(url(web.url + path), negate=True, check_timeout=1)
         assert result(check) == "met" and note in check["note"], check
+
+
+def test_an_outage_does_not_show_that_a_text_is_gone(watcher, web):
+    web.status, web.body, gone = 502, b"Bad Gateway", {"contains": "Sold out", "negate": True}
+    with reserved_port() as port:
+        for address in (web.url, f"http://127.0.0.1:{port}/"):
+            assert "no page to read" in watcher.dry_run(url(address), **gone)["error"]
+            assert watcher.dry_run(url(address, status="2xx"), **gone)["met"]
+            assert watcher.dry_run(url(address), alert=True, **gone)["met"]
+            assert watcher.dry_run(url(address), fail_matches="FAILED", negate=True)["met"]
+    assert "--status 2xx" in watcher.add(url(web.url), **gone)["notices"][0]
+    web.status, web.body = 200, b"In stock"
+    assert watcher.pepe.client.check("w")["state"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("rules", "status"),
+    [({"contains": ["ok"], "negate": True}, "2xx"), ({"negate": True}, None), ({"below": 1}, None)],
+)
+def test_a_stored_watch_goes_on_taking_an_outage_for_a_yes(rules, status):
+    part = {"trigger": url("http://localhost/"), "rules": rules}
+    spec = {"condition": {"parts": [part]}, "interval": 120, "max_checks": 9, "check_timeout": 30}
+    format2.upgraded("Added", {"watch": {"spec": spec}})
+    assert part["trigger"].get("status") == status
 
 
 def test_hanging_up_on_the_handshake_is_down_too(watcher):
@@ -204,6 +229,9 @@ def test_a_declared_charset_counts(watcher, web):
     for charset in ("iso-8859-1", "utf-16"):
         assert seen(charset, "Está listo".encode(charset))
     assert all(seen(unknown, "Está listo".encode()) for unknown in ("typo", "zlib"))
+    web.body = "Está agotado".encode("cp1252")
+    assert "charset" in watcher.dry_run(url(web.url), contains="Está", negate=True)["error"]
+    assert watcher.dry_run(url(web.url), contains="listo", negate=True)["met"]
 
 
 def test_cookies_last_for_one_check(watcher, web):
