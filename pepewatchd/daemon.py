@@ -6,9 +6,10 @@ import os
 import signal
 import socket
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from pepewatchd import __version__, logs, paths, systemd, threads
+from pepewatchd.api.call import operations_of
 from pepewatchd.api.listeners import Listeners
 from pepewatchd.api.server import Server
 from pepewatchd.channels.targets import read_config
@@ -121,7 +122,7 @@ class Daemon:
 
     async def _serve(self, parts: Wiring, disk: RealDisk, listeners: Listeners) -> None:
         await parts.ledger.purge()
-        server = Server(lru_cache(partial(parts.operations, self)))
+        server = Server(lru_cache(lambda group: operations_of(parts.api(self, group))))
         supervisor = systemd.Supervisor(parts.ledger)
         state = parts.ledger.durable
         log.info(

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pepewatchd.catalog import Option, check_conflicts
@@ -20,7 +20,7 @@ class Fields:
             raise Refusal("invalid", f"'{what}' must be a map. See pepewatch-protocol(7).")
         self._values = values
         self._what = what
-        self._now = now  # What a time such as +2h counts from, if not the system's clock.
+        self.now = now or time.time()  # What a time such as +2h counts from.
         self._known: list[str] = []
 
     def raw(self, name: str) -> Any:
@@ -66,24 +66,16 @@ class Fields:
 
     def duration(self, name: str) -> float | None:
         value = self.raw(name)
-        if value is None:
-            return None
-        if not isinstance(value, str | int | float):
+        if not isinstance(value, str | int | float | None):
             raise Refusal("invalid", f"'{name}' must be seconds, or text such as '5m'.")
-        try:
-            return parse_duration(value)
-        except ValueError as error:
-            raise Refusal("invalid", f"'{name}': {error}") from None
+        return _parsed(f"'{name}'", parse_duration, value)
 
     def since(self, name: str) -> float:
         """Return a moment in the past, given as one or as a duration. None is 0."""
         from pepewatchd.catalog.times import parse_since
 
         value = self.raw(name)
-        try:
-            return 0 if value is None else parse_since(str(value), self._now or time.time())
-        except ValueError as error:
-            raise Refusal("invalid", f"'{name}': {error}") from None
+        return _parsed(f"'{name}'", lambda when: parse_since(str(when), self.now), value) or 0
 
     def texts(self, name: str) -> list[str]:
         values = self._typed(name, list, "a list of texts") or []
@@ -139,26 +131,28 @@ class Fields:
             case "value" if type(self._values.get(name)) in (int, float):
                 return self.raw(name)
             case "time":
-                return self._time(option)
+                if (text := self.text(name, flag)) is None:
+                    return None
+                from pepewatchd.catalog.times import parse_when
+
+                return _parsed(flag, lambda when: parse_when(when, self.now), text)
             case "path":
                 return (path := self.os_text(name, flag)) and os.path.expanduser(path)
             case "string" | "pattern" | "value":
                 return self.os_text(name, flag)
-
-    def _time(self, option: Option) -> float | None:
-        from pepewatchd.catalog.times import parse_when
-
-        text = self.text(option.name, option.flag)
-        try:
-            return None if text is None else parse_when(text, self._now or time.time())
-        except ValueError as error:
-            raise Refusal("invalid", f"{option.flag}: {error}") from None
 
     def _typed(self, name: str, kind: type, expected: str) -> Any:
         value = self.raw(name)
         if value is not None and type(value) is not kind:
             raise Refusal("invalid", f"'{name}' must be {expected}.")
         return value
+
+
+def _parsed(what: str, parse: Callable[[Any], float], value: object) -> float | None:
+    try:
+        return None if value is None else parse(value)
+    except ValueError as error:
+        raise Refusal("invalid", f"{what}: {error}") from None
 
 
 def os_bytes(text: str, what: str) -> bytes:

@@ -11,7 +11,6 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from pepewatchd.admission.service import Admission
-from pepewatchd.api.call import Operations, Process
 from pepewatchd.channels.base import Channel
 from pepewatchd.channels.log import LogChannel
 from pepewatchd.channels.sessions import WebSocketChannel
@@ -39,8 +38,8 @@ if TYPE_CHECKING:
     from pepewatchd.agent.approvals import Approvals
     from pepewatchd.agent.chat import Chat
     from pepewatchd.agent.composer import Composer
+    from pepewatchd.api.daemon import Process
     from pepewatchd.http import Http
-    from pepewatchd.jobs.admission import JobAdmission
     from pepewatchd.jobs.engine import Jobs
     from pepewatchd.jobs.supervisors import Supervisors
     from pepewatchd.llm.client import Model
@@ -115,7 +114,7 @@ class Wiring:
             if notification.composing:  # The last daemon died during the model's call.
                 self.outbox.send_fallback(notification.id, model_calls=1)
         if state.jobs or any(map(os.path.exists, self._job_directories)):
-            self.jobs.start()
+            _ = self.jobs
         if state.approvals:  # They must expire, whether or not anyone asks.
             _ = self.approvals
         # A reload may take a watch's target away, or bring it back.
@@ -161,62 +160,55 @@ class Wiring:
                 return AppriseChannel(self.clock, self.host)
         raise LookupError(f"The channel '{kind}' is not wired.")
 
-    def operations(self, process: Process, group: str) -> Operations:
-        """Return the socket's operations whose names begin with `group`."""
-        ledger, config, views = self.ledger, self.config, self.views
+    def api(self, process: "Process", group: str) -> object:
+        """Return what has the socket's operations whose names begin with `group`, if any."""
+        ledger, config, clock, views = self.ledger, self.config, self.clock, self.views
+        channels, outbox = self.channels, self.outbox
         match group:
             case "watch":
                 from pepewatchd.api.watches import WatchApi
 
                 return WatchApi(
                     ledger, config, self.admission, self.control, self.scheduler, self.changes,
-                    self.terminal, views, lambda: self.jobs, lambda: self.job_admission,
-                ).operations()  # fmt: skip
+                    self.terminal, views, lambda: self.jobs,
+                )  # fmt: skip
             case "outbox":
                 from pepewatchd.api.outbox import OutboxApi
 
-                return OutboxApi(
-                    ledger, self.clock, self.channels, self.control, self.outbox, self.changes,
-                    views,
-                ).operations()  # fmt: skip
+                return OutboxApi(ledger, clock, channels, self.control, outbox, self.changes, views)
             case "target":
                 from pepewatchd.api.targets import TargetApi
 
-                return TargetApi(ledger, config, self.channels).operations()
+                return TargetApi(ledger, config, channels)
             case "session":
                 from pepewatchd.api.sessions import SessionApi
 
-                return SessionApi(self.channels, self.outbox, views).operations()
+                return SessionApi(channels, outbox, views)
             case "daemon":
                 from pepewatchd.api.daemon import DaemonApi
 
-                return DaemonApi(
-                    process, ledger, config, self.host, self.outbox, views
-                ).operations()
+                return DaemonApi(process, ledger, config, self.host, outbox, views)
             case "shell":
                 from pepewatchd.api.shells import ShellApi
 
-                return ShellApi(self.shells).operations()
+                return ShellApi(self.shells)
             case "telegram":
                 from pepewatchd.api.telegram import BotApi
 
-                return BotApi(config, self.bot).operations()
+                return BotApi(config, self.bot)
             case "model":
                 from pepewatchd.api.model import ModelApi
 
-                return ModelApi(config, self.clock, self.http).operations()
+                return ModelApi(config, clock, self.http)
             case "chat":
                 from pepewatchd.api.chat import ChatApi
 
-                return ChatApi(ledger, config, self.channels, self.chat, self.new_key).operations()
+                return ChatApi(ledger, config, channels, self.chat, self.new_key)
             case "approvals":
                 from pepewatchd.api.approvals import ApprovalApi
 
-                return ApprovalApi(
-                    ledger, self.admission, self.approvals, views,
-                    lambda: self.jobs, lambda: self.job_admission,
-                ).operations()  # fmt: skip
-        return {}
+                return ApprovalApi(ledger, self.admission, self.approvals, views, lambda: self.jobs)
+        return None
 
     @cached_property
     def http(self) -> "Http":
@@ -242,13 +234,10 @@ class Wiring:
         from pepewatchd.jobs.engine import Jobs
 
         ledger, config, clock = self.ledger, self.config, self.clock
-        admission = JobAdmission(ledger, config, clock, self._runner, self.channels, self.new_key)
-        return Jobs(ledger, config, clock, self.host, self.supervisors, admission, self.tasks)
-
-    @cached_property
-    def job_admission(self) -> "JobAdmission":
-        self.jobs.start()
-        return self.jobs.admission
+        admission = JobAdmission(ledger, config, clock, self.channels, self.admission, self.new_key)
+        jobs = Jobs(ledger, config, clock, self.host, self.supervisors, admission, self.tasks)
+        jobs.start()
+        return jobs
 
     @cached_property
     def composer(self) -> "Composer":
@@ -264,7 +253,7 @@ class Wiring:
 
         approvals = Approvals(
             self.ledger, self.config, self.clock, self.admission, self.control, self.views,
-            self.changes, self.tasks, self.new_key, lambda: self.job_admission,
+            self.changes, self.tasks, self.new_key, lambda: self.jobs.admission,
         )  # fmt: skip
         approvals.start()
         return approvals
@@ -282,7 +271,7 @@ class Wiring:
             reports = Reports(self.ledger, self.clock, self.views, asking)
             tool = WatchTool(
                 self.ledger, self.config, self.clock, self.admission, self.control,
-                self.approvals, reports, asking, self.job_admission,
+                self.approvals, reports, asking, self.jobs.admission,
             )  # fmt: skip
             return Turn(self.config, self.clock, self.host, self.model, tool, asking, earlier)
 

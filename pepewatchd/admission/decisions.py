@@ -91,7 +91,7 @@ def new_watch(state: State, key: str, spec: Spec, proposal: Proposal, now: float
 
 
 def edit(state: State, proposal: Proposal, environment: str | None, now: float) -> events.Edited:
-    """`environment` is the digest of the proposal's. With `prepared` it starts afresh."""
+    """`environment` is the key of the proposal's. With `prepared` it starts afresh."""
     assert proposal.edits is not None
     key, before = proposal.edits.key, proposal.edits.spec
     watch, spec = commands.active(state, key, "edited"), proposal.spec

@@ -120,6 +120,11 @@ def read_description(fields: Fields) -> str | None:
     return description
 
 
+def refuse_renaming(edit: Fields) -> None:
+    if edit.raw("description") is not None:
+        raise Refusal("invalid", "An edit keeps the description, since the id comes from it.")
+
+
 def checked_message(text: str, notices: list[str]) -> str:
     if unknown := [name for name in PLACEHOLDER.findall(text) if name not in PLACEHOLDERS]:
         known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)

@@ -6,23 +6,21 @@ none of the watch, so a person can be asked first. `admit` then saves the result
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from pepewatchd.admission import decisions
+from pepewatchd.admission import decisions, variables
 from pepewatchd.admission.request import (
     blank,
     in_place_of,
     merge,
     read_description,
     read_request,
+    refuse_renaming,
     renewed,
 )
 from pepewatchd.admission.resolve import minimum_interval, raised_interval, resolve
-from pepewatchd.admission.secrets import noting_secrets, only_secrets
-from pepewatchd.catalog.credentials import Mask
 from pepewatchd.channels.targets import Channels
 from pepewatchd.config.live import LiveConfig
-from pepewatchd.config.settings import Config
 from pepewatchd.fields import Fields
 from pepewatchd.linux.clock import Clock
 from pepewatchd.processes import environment
@@ -34,7 +32,7 @@ from pepewatchd.triggers.wiring import Triggers
 from pepewatchd.watches import commands
 from pepewatchd.watches.condition import Verdict
 from pepewatchd.watches.events import Added, Event
-from pepewatchd.watches.model import Options, Request, Spec, Tracked, Watch
+from pepewatchd.watches.model import BaseSpec, Options, Request, Spec, Tracked, Watch
 from pepewatchd.watches.proposals import Edit, Proposal
 from pepewatchd.watches.state import State
 
@@ -47,27 +45,17 @@ class Admitted:
     changed: bool = True
 
 
+@dataclass(repr=False, eq=False)
 class Admission:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        clock: Clock,
-        runner: Runner,
-        triggers: Triggers,
-        channels: Channels,
-        listening: Callable[[str], Awaitable[None]],
-        new_key: Callable[[], str],
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._clock = clock
-        self._runner = runner
-        self._triggers = triggers
-        self._channels = channels
-        self._listening = listening
-        self._new_key = new_key
-        self._replacing = asyncio.Lock()
+    _ledger: Ledger
+    _config: LiveConfig
+    _clock: Clock
+    _runner: Runner
+    _triggers: Triggers
+    _channels: Channels
+    _listening: Callable[[str], Awaitable[None]]
+    _new_key: Callable[[], str]
+    _replacing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def propose(
         self, fields: Fields, origin: str | None = None, *, again: Tracked | None = None
@@ -91,8 +79,10 @@ class Admission:
 
     async def propose_edit(self, watch: Watch, fields: Fields) -> Proposal:
         """Check the arguments of `watch.edit`."""
-        old = commands.active(self._ledger.head, watch.key, "edited").spec
-        kept, is_new = begin_edit(self._ledger.head, watch, fields, self._config.current)
+        state = self._ledger.head
+        old = commands.active(state, watch.key, "edited").spec
+        refuse_renaming(fields)
+        kept, is_new = variables.kept_environment(state, watch, fields, self._config.current)
         proposal = await self._propose(old.request, fields, None, kept)
         spec = proposal.spec
         if is_new:  # Whatever an add said of its variables no longer holds.
@@ -111,10 +101,10 @@ class Admission:
             old = ledger.head.named(name)
             if not (isinstance(old, Watch) and old.active):
                 return await self.admit(await self.propose(fields, origin), chained=chained)
-            variables = ledger.head.environment_of(old)
+            had = ledger.head.environment_of(old)
             base = blank(self._config.current)
             proposal = await self._propose(base, fields, origin, replaces=old.spec.request)
-            if edits := decisions.replacement(old, variables, proposal):
+            if edits := decisions.replacement(old, had, proposal):
                 return await self.admit(replace(proposal, edits=edits))
             await ledger.commit(lambda _: [], essential=True)  # Its own add may be unsynced.
             return Admitted(old, False, (), changed=False)
@@ -157,7 +147,6 @@ class Admission:
                 return _left_as_it_is(saved, proposal.spec)
         proposal = await self.prepare(proposal)
         key = proposal.edits.key if proposal.edits else self._new_key()
-        digest = digest_of(proposal.environment)
         minimum = minimum_interval(proposal.spec.condition, self._config.current)
         fires_from = now + minimum if chained else None
 
@@ -165,13 +154,12 @@ class Admission:
             nonlocal same
             if same := decisions.existing(state, proposal) if if_absent else None:
                 return []
-            first = along_with(state) + commands.store_environment(
-                state, digest, proposal.environment
-            )
+            stored, storing = variables.storing(state, proposal.environment, self._new_key)
+            first = along_with(state) + storing
             if proposal.edits:
-                return [*first, decisions.edit(state, proposal, digest, now)]
+                return [*first, decisions.edit(state, proposal, stored, now)]
             watch = decisions.new_watch(state, key, self.check_room(proposal, state), proposal, now)
-            return [*first, Added(replace(watch, environment=digest, fires_from=fires_from))]
+            return [*first, Added(replace(watch, environment=stored, fires_from=fires_from))]
 
         await ledger.commit(decide)
         if same:
@@ -190,39 +178,49 @@ class Admission:
             checker.disarm()
         return verdict, proposal.notices + notices
 
+    async def verify(self, spec: BaseSpec, texts: list[str]) -> None:
+        """Refuse a watch or job whose targets, --compose or commands (`texts`) cannot work."""
+        await self._channels.verify(spec.deliver)
+        if spec.compose:
+            self._config.current.require_model("--compose")
+        try:
+            for command in texts:
+                await check_syntax(self._runner, command, spec.shell)
+        except Refusal as refusal:
+            raise Refusal(refusal.code, self._config.mask(spec.secrets)(refusal.message)) from None
+
     async def _propose(
         self,
         old: Request,
         fields: Fields,
         origin: str | None,
-        kept_environment: bytes = b"",
+        kept: bytes = b"",
         replaces: Request | None = None,
     ) -> Proposal:
         config = self._config.current
         notices: list[str] = []
         new = read_request(fields, old, config, self._triggers.normalize, notices)
-        variables, allow_duplicate = fields.raw("environment"), fields.flag("allow_duplicate")
-        packed, left_out = packed_environment(variables, kept_environment, config)
-        if kept_environment and not _needs_environment(old):  # It has kept only its secrets.
-            packed, left_out = packed_environment(variables, b"", config)
-            packed = environment.merged(kept_environment, environment.variables_of(packed), ())
+        given, allow_duplicate = fields.raw("environment"), fields.flag("allow_duplicate")
+        packed, left_out = kept, list[str]()
+        if not (kept and _needs_environment(old)):  # What it has kept is at most its secrets.
+            packed = variables.packed_environment(given, config, left_out)
+            if kept:
+                packed = environment.merged(kept, environment.variables_of(packed), ())
         request = merge(old, new)
         request = self._looked_up(in_place_of(replaces, request) if replaces else request, origin)
-        request = noting_secrets(request, packed, config, notices)
+        request = variables.noting_secrets(request, packed, config, notices)
         spec = resolve(request, config)
         notices += raised_interval(new, spec)
         fields.finish()
-        await self._channels.verify(spec.deliver)
-        if spec.condition.model_calls or spec.compose:
-            config.require_model("--ask" if spec.condition.model_calls else "--compose")
-        await check_commands(
-            self._runner, config.mask.adding(spec.secrets), spec.commands, spec.shell
-        )
-        if not _needs_environment(request):
+        if spec.condition.model_calls:
+            config.require_model("--ask")
+        await self.verify(spec, spec.commands)
+        if _needs_environment(request):
+            notices += left_out
+        else:
             reads_text = any("matches" in part.kind.rules for part in spec.condition.parts)
-            packed, left_out = only_secrets(packed) if reads_text else b"", []
-        is_unnamed = request.description is None
-        return Proposal(spec, packed, allow_duplicate, (*notices, *left_out), is_unnamed)
+            packed = variables.only_secrets(packed) if reads_text else b""
+        return Proposal(spec, packed, allow_duplicate, tuple(notices), request.description is None)
 
     def _looked_up(self, request: Request, origin: str | None) -> Request:
         """Add its targets to its context, and the key of the watch that a new --after names."""
@@ -235,48 +233,13 @@ class Admission:
         return replace(request, context=request.context | found)
 
 
-def begin_edit(state: State, old: Tracked, fields: Fields, config: Config) -> tuple[bytes, bool]:
-    """Return the stored environment that an edit goes on with, if any, and whether it changes."""
-    if fields.raw("description") is not None:
-        raise Refusal("invalid", "An edit keeps the description, since the id comes from it.")
-    is_new = fields.flag("new_environment")
-    kept = b"" if is_new else state.environment_of(old)
-    if (added := fields.raw("add_environment")) is not None and kept:
-        return environment.merged(kept, added, config.secrets), True
-    return kept, is_new
-
-
-def packed_environment(variables: object, kept: bytes, config: Config) -> tuple[bytes, list[str]]:
-    """Return the environment to store, with a notice of what it leaves out."""
-    left_out: list[str] = []
-    if variables is None:
-        variables = environment.login_environment()
-    packed = kept or environment.pack(variables, config.secrets, left_out)
-    notice = f"Left out, for holding a secret of the daemon's: {', '.join(left_out)}."
-    return packed, [notice] if left_out else []
-
-
 def _needs_environment(request: Request) -> bool:
     parts = request.condition.parts if request.condition else ()
     runs = request.options.get("then") or request.options.get("evidence")
     return bool(runs) or any(part.commands or part.kind.reads_environment for part in parts)
 
 
-async def check_commands(runner: Runner, mask: Mask, texts: list[str], shell: str) -> None:
-    try:
-        for command in texts:
-            await check_syntax(runner, command, shell)
-    except Refusal as refusal:
-        raise Refusal(refusal.code, mask(refusal.message)) from None
-
-
 def _left_as_it_is(existing: Watch, asked: Spec) -> Admitted:
     flags = ", ".join(decisions.differences(existing.spec, asked))
     notices = (f"The existing watch differs in {flags}, and stays as it is.",) if flags else ()
     return Admitted(existing, False, notices, changed=False)
-
-
-def digest_of(variables: bytes) -> str | None:
-    from _blake2 import blake2b  # hashlib's own, without 0.6 MiB for starting OpenSSL.
-
-    return blake2b(variables, digest_size=12).hexdigest() if variables else None

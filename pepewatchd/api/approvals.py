@@ -8,11 +8,10 @@ from pepewatchd.admission.service import Admission
 from pepewatchd.agent.approvals import Approvals
 from pepewatchd.agent.outcomes import Resolution
 from pepewatchd.agent.summary import approval_view
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.api.chat import read_conversation
 from pepewatchd.engine.views import Views
 from pepewatchd.fields import Fields
-from pepewatchd.jobs.admission import JobAdmission
 from pepewatchd.jobs.engine import Jobs
 from pepewatchd.linux.process import Identity
 from pepewatchd.protocol.chat import OutcomeView
@@ -31,17 +30,6 @@ class ApprovalApi:
     _approvals: Approvals
     _views: Views
     _jobs: Callable[[], Jobs]
-    _job_admission: Callable[[], JobAdmission]
-
-    def operations(self) -> Operations:
-        return {
-            "ask": self.ask,
-            "attend": self.attend,
-            "wait": self.wait,
-            "list": self.list_open,
-            "answer": self.answer,
-            "changes": self.changes,
-        }
 
     async def ask(self, call: Call) -> ApprovalView:
         args, conversation = call.args, read_conversation(call.args)
@@ -91,7 +79,7 @@ class ApprovalApi:
         view["job"], view["notices"] = resolution.job, list(resolution.notices)
         return view
 
-    async def list_open(self, call: Call) -> None:
+    async def list_(self, call: Call) -> None:
         call.args.finish()
         for approval in self._approvals.open_approvals():
             await call.emit(approval_view(approval))
@@ -129,7 +117,7 @@ class ApprovalApi:
         given = {name: call.args.raw(name) for name in ("description", "cwd")}
         call.args.finish()
         fields = Fields(given | {"program": program_of(command) or "job"}, "approvals.ask")
-        proposal = await self._job_admission().propose(fields, None, str(asker))
+        proposal = await self._jobs().admission.propose(fields, None, str(asker))
         return replace(proposal, command=command)
 
     def _watch(self, resolution: Resolution) -> WatchView | None:

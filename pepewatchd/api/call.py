@@ -1,24 +1,15 @@
-"""What an operation is given."""
+"""An operation, and what it is given.
 
+It returns the result or raises a Refusal, and is cancelled when the client leaves or cancels.
+"""
+
+import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from pepewatchd.fields import Fields
 from pepewatchd.protocol.errors import Refusal
-
-
-class Process(Protocol):
-    """The daemon as a process."""
-
-    started_at: float
-    config_error: str | None  # Why the last reload was refused.
-    config_path: str
-    state_directory: str
-    socket_paths: list[str]
-
-    def reload(self) -> None: ...
-    def stop(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +31,11 @@ class Call:
         return given
 
 
-# Returns the result, or raises a Refusal. Cancelled when the client leaves or cancels.
 Operation = Callable[[Call], Awaitable[Any]]
 Operations = dict[str, Operation]  # One group's, by what follows the dot.
+
+
+def operations_of(group: object) -> Operations:
+    """Each public coroutine method is one. A name such as `try_` loses its underscore."""
+    methods = inspect.getmembers(group, inspect.iscoroutinefunction)
+    return {name.rstrip("_"): method for name, method in methods if not name.startswith("_")}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pepewatchd.agent import history
 from pepewatchd.agent.asking import Asking
 from pepewatchd.agent.chat import Chat
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.catalog.text import well_formed
 from pepewatchd.channels.targets import Channels
 from pepewatchd.channels.terminal import EVERY_TERMINAL, owned_session
@@ -34,14 +34,6 @@ class ChatApi:
     _channels: Channels
     _chat: Chat
     _new_key: Callable[[], str]
-
-    def operations(self) -> Operations:
-        return {
-            "prompt": self.prompt,
-            "begin": self.begin,
-            "history": self.show_history,
-            "reset": self.reset,
-        }
 
     async def prompt(self, call: Call) -> TurnView:
         args = call.args
@@ -87,7 +79,7 @@ class ChatApi:
             "can_ask_before_cancel": True,
         }
 
-    async def show_history(self, call: Call) -> None:
+    async def history(self, call: Call) -> None:
         for message in history.spoken(history.recall(self._ledger.durable, _named(call))):
             await call.emit(message)
 

@@ -3,9 +3,10 @@
 import os
 from collections import Counter
 from dataclasses import dataclass
+from typing import Protocol
 
 from pepewatchd import __version__
-from pepewatchd.api.call import Call, Operations, Process
+from pepewatchd.api.call import Call
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.engine.delivery.outbox import Outbox
 from pepewatchd.engine.views import Views
@@ -18,6 +19,19 @@ from pepewatchd.watches.messages import timestamp
 _PROBLEMS_NAMED = 100
 
 
+class Process(Protocol):
+    """The daemon as a process."""
+
+    started_at: float
+    config_error: str | None  # Why the last reload was refused.
+    config_path: str
+    state_directory: str
+    socket_paths: list[str]
+
+    def reload(self) -> None: ...
+    def stop(self) -> None: ...
+
+
 @dataclass(repr=False, eq=False)
 class DaemonApi:
     _process: Process
@@ -26,9 +40,6 @@ class DaemonApi:
     _host: str
     _outbox: Outbox
     _views: Views
-
-    def operations(self) -> Operations:
-        return {"status": self.status, "reload": self.reload, "stop": self.stop}
 
     async def status(self, call: Call) -> StatusView:
         call.args.finish()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.config import values
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.http import Http
@@ -27,9 +27,6 @@ class ModelApi:
     _clock: Clock
     _clients: Http
 
-    def operations(self) -> Operations:
-        return {"status": self.status, "list": self.list, "try": self.try_out}
-
     async def status(self, call: Call) -> ModelView:
         call.args.finish()
         settings = self._config.current.model
@@ -40,10 +37,10 @@ class ModelApi:
             "key_from_environment": _key_is_from_environment(),
         }
 
-    async def list(self, call: Call) -> ModelListView:
+    async def list_(self, call: Call) -> ModelListView:
         return {"models": await Model(self._candidate(call), self._clients).names()}
 
-    async def try_out(self, call: Call) -> ModelTrialView:
+    async def try_(self, call: Call) -> ModelTrialView:
         """A failed verdict is refused. One that fails the other trials is still of use."""
         config = self._candidate(call)
         model = Model(config, self._clients)

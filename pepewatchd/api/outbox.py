@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.channels.sessions import SessionChannel
 from pepewatchd.channels.targets import Channels, shown
 from pepewatchd.engine.changes import Changes
@@ -38,16 +38,7 @@ class OutboxApi:
     _changes: Changes
     _views: Views
 
-    def operations(self) -> Operations:
-        return {
-            "list": self.list_held,
-            "notify": self.notify,
-            "retry": self.retry,
-            "drop": self.drop,
-            "drop_all": self.drop_all,
-        }
-
-    async def list_held(self, call: Call) -> None:
+    async def list_(self, call: Call) -> None:
         call.args.finish()
         for notification in list(self._ledger.durable.outbox.values()):
             await call.emit(self._views.outbox(notification))

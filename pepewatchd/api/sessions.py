@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.channels.base import Parcel
 from pepewatchd.channels.sessions import SessionChannel
 from pepewatchd.channels.targets import Channels
@@ -42,9 +42,6 @@ class SessionApi:
     _channels: Channels
     _outbox: Outbox
     _views: Views
-
-    def operations(self) -> Operations:
-        return {"attach": self.attach, "confirm": self.confirm}
 
     async def attach(self, call: Call) -> None:
         """The first item is `{"attached": true}`; each later one is a notification to confirm."""

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.shells.service import Shells
 
 
 @dataclass(repr=False, eq=False)
 class ShellApi:
     _shells: Shells
-
-    def operations(self) -> Operations:
-        return {"register": self.register}
 
     async def register(self, call: Call) -> None:
         """Answers once what is held is where the shell's first prompt will find it."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.channels.targets import CHANNELS, Channels, shown
 from pepewatchd.config import values
 from pepewatchd.config.live import LiveConfig
@@ -16,10 +16,7 @@ class TargetApi:
     _config: LiveConfig
     _channels: Channels
 
-    def operations(self) -> Operations:
-        return {"list": self.list_targets, "check": self.check}
-
-    async def list_targets(self, call: Call) -> None:
+    async def list_(self, call: Call) -> None:
         call.args.finish()
         config, state = self._config.current, self._ledger.durable
         active = [watch for watch in state.listed() if watch.active]

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from pepewatchd import threads
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.config import values
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.protocol.views import PairingView, TelegramView
@@ -17,9 +17,6 @@ _SETTINGS = {"token": values.secret, "api_url": values.url, "proxy": values.prox
 class BotApi:
     _config: LiveConfig
     _bot: Bot
-
-    def operations(self) -> Operations:
-        return {"status": self.status, "pair": self.pair}
 
     async def status(self, call: Call) -> TelegramView:
         call.args.finish()

@@ -3,11 +3,11 @@
 import asyncio
 import os
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pepewatchd.admission.service import Admission
-from pepewatchd.api.call import Call, Operations
+from pepewatchd.api.call import Call
 from pepewatchd.channels.terminal import EVERY_TERMINAL, TerminalChannel, owned_session, owner_of
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.engine.changes import Changes
@@ -26,7 +26,6 @@ from pepewatchd.watches.state import State
 from pepewatchd.watches.views import check_view
 
 if TYPE_CHECKING:
-    from pepewatchd.jobs.admission import JobAdmission
     from pepewatchd.jobs.engine import Jobs
 
 _CHANGES_GAP_SECONDS = 0.1
@@ -34,52 +33,17 @@ _HISTORIES_PER_TURN = 100  # Then the loop may do something else.
 _CONFIRM_SECONDS = 2  # For a waiter to confirm the last message, once it has the result.
 
 
+@dataclass(repr=False, eq=False)
 class WatchApi:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        admission: Admission,
-        control: Control,
-        scheduler: Scheduler,
-        changes: Changes,
-        terminal: TerminalChannel,
-        views: Views,
-        jobs: Callable[[], "Jobs"],
-        job_admission: Callable[[], "JobAdmission"],
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._admission = admission
-        self._control = control
-        self._scheduler = scheduler
-        self._changes = changes
-        self._terminal = terminal
-        self._views = views
-        self._jobs = jobs
-        self._job_admission = job_admission
-
-    def operations(self) -> Operations:
-        return {
-            "add": self.add,
-            "run": self.run,
-            "collect": self.collect,
-            "output": self.output,
-            "again": self.again,
-            "edit": self.edit,
-            "history": self.history,
-            "dry_run": self.dry_run,
-            "list": self.list_watches,
-            "ids": self.ids,
-            "show": self.show,
-            "pause": partial(self._change, "pause"),
-            "resume": partial(self._change, "resume"),
-            "cancel": self.cancel,
-            "check": self.check,
-            "wait": self.wait,
-            "changes": self.changes,
-            "prune": self.prune,
-        }
+    _ledger: Ledger
+    _config: LiveConfig
+    _admission: Admission
+    _control: Control
+    _scheduler: Scheduler
+    _changes: Changes
+    _terminal: TerminalChannel
+    _views: Views
+    _jobs: Callable[[], "Jobs"]
 
     async def add(self, call: Call, old: Tracked | None = None) -> WatchView:
         if_absent, origin = call.args.flag("if_absent"), call.args.text("origin")
@@ -102,8 +66,9 @@ class WatchApi:
         if process is None or str(process) != call.args.text("process"):
             raise Refusal("failed", "The daemon cannot see this process. Is it in a container?")
         wants_secrets = call.args.flag("secrets")  # To mask the output before it is on disk.
-        proposal = await self._job_admission().propose(call.args, origin, str(process))
-        job = await self._job_admission().admit(proposal, chained=_is_chained(call))
+        admission = self._jobs().admission
+        proposal = await admission.propose(call.args, origin, str(process))
+        job = await admission.admit(proposal, chained=_is_chained(call))
         ours = {"secrets": self._config.current.secrets} if wants_secrets else {}
         return {**self._admitted(job, True, proposal.notices), **ours}
 
@@ -125,6 +90,12 @@ class WatchApi:
         async for piece in pieces:
             await call.emit(piece)
 
+    async def pause(self, call: Call) -> WatchView:
+        return await self._change("pause", call)
+
+    async def resume(self, call: Call) -> WatchView:
+        return await self._change("resume", call)
+
     async def cancel(self, call: Call) -> WatchView:
         if not call.args.flag("kill"):
             return await self._change("cancel", call)
@@ -145,8 +116,9 @@ class WatchApi:
     async def edit(self, call: Call) -> WatchView:
         watch = self._find(call, self._ledger.head)
         if isinstance(watch, Job):
-            change = await self._job_admission().propose_edit(watch, call.args)
-            return self._admitted(await self._job_admission().admit(change), False, change.notices)
+            admission = self._jobs().admission
+            change = await admission.propose_edit(watch, call.args)
+            return self._admitted(await admission.admit(change), False, change.notices)
         admitted = await self._admission.admit(await self._admission.propose_edit(watch, call.args))
         return self._admitted(admitted.watch, False, admitted.notices)
 
@@ -179,7 +151,7 @@ class WatchApi:
         args, state = call.args, self._ledger.head
         if key := args.text("edit"):
             if isinstance(watch := commands.get(state, key), Job):
-                notices = (await self._job_admission().propose_edit(watch, args)).notices
+                notices = (await self._jobs().admission.propose_edit(watch, args)).notices
                 check, parts = await self._jobs().look(watch), self._views.watch(watch)["parts"]
                 return {**check_view(check), "notices": list(notices), "parts": parts}
             proposal = await self._admission.propose_edit(watch, args)
@@ -190,7 +162,7 @@ class WatchApi:
         parts = self._views.parts(proposal.spec, verdict.parts)
         return {**check_view(verdict.check), "notices": list(notices), "parts": parts}
 
-    async def list_watches(self, call: Call) -> None:
+    async def list_(self, call: Call) -> None:
         wanted = call.args.texts("states")
         call.args.finish()
         if unknown := [name for name in wanted if name not in STATE_FILTERS]:

@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pepewatchd.admission.request import checked_message, read_description, without_secrets
-from pepewatchd.admission.secrets import held_in, secrets_among
-from pepewatchd.admission.service import begin_edit, check_commands, digest_of, packed_environment
+from pepewatchd.admission import variables
+from pepewatchd.admission.request import (
+    checked_message,
+    read_description,
+    refuse_renaming,
+    without_secrets,
+)
+from pepewatchd.admission.service import Admission
 from pepewatchd.catalog import OPTIONS, RULES
 from pepewatchd.catalog.jobs import (
     EXPECT_EVERY,
@@ -24,12 +29,10 @@ from pepewatchd.jobs import expected
 from pepewatchd.linux.clock import Clock
 from pepewatchd.linux.process import read_ok_status
 from pepewatchd.processes.environment import secrets_in
-from pepewatchd.processes.runner import Runner
 from pepewatchd.processes.script import default_shell
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import DESCRIPTION_CHARACTERS, TARGETS_PER_WATCH
 from pepewatchd.store.ledger import Decision, Ledger
-from pepewatchd.triggers.matching.patterns import compile_pattern
 from pepewatchd.watches import commands, events
 from pepewatchd.watches.model import Job, JobSpec
 from pepewatchd.watches.proposals import JobEdit, JobProposal
@@ -38,76 +41,63 @@ from pepewatchd.watches.state import State
 _FLAGS = {option.name: option.flag for section in JOB_SECTIONS.values() for option in section}
 
 
+@dataclass(repr=False, eq=False)
 class JobAdmission:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        clock: Clock,
-        runner: Runner,
-        channels: Channels,
-        new_key: Callable[[], str],
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._clock = clock
-        self._runner = runner
-        self._channels = channels
-        self._new_key = new_key
+    _ledger: Ledger
+    _config: LiveConfig
+    _clock: Clock
+    _channels: Channels
+    _watches: Admission
+    _new_key: Callable[[], str]
 
-    async def propose(self, fields: Fields, origin: str | None, process: str) -> JobProposal:
-        """Check the arguments of `watch.run`. `process` is about to start the command.
+    async def propose(
+        self, fields: Fields, origin: str | None, process: str, *, has_run: bool = False
+    ) -> JobProposal:
+        """Check the arguments of `watch.run`. `process` is the command's supervisor.
 
-        Only a usage error is refused, since the command would run anyway, and unwatched.
+        Only a usage error is refused, since the command would run anyway, and unwatched. Once it
+        `has_run`, nothing is.
         """
         try:
             return await self._as_asked(fields, origin, process)
         except Refusal as refusal:
-            if refusal.code != "not_configured":
+            if not has_run and refusal.code != "not_configured":
                 raise
-        return await self.propose_what_works(fields, origin, process, self._clock.now())
+        return await self._what_works(fields, origin, process)
 
-    async def propose_what_works(
-        self, fields: Fields, origin: str | None, process: str, started_at: float
-    ) -> JobProposal:
-        """Leave out, with a warning, each option that would be refused."""
-        works: dict[str, Any] = {"program": "job", "deliver": ["log"]}
+    async def _what_works(self, fields: Fields, origin: str | None, process: str) -> JobProposal:
+        """Leave out, with a warning, each target and option that would be refused."""
+        works: dict[str, Any] = {"program": "job"}
         warnings: list[str] = []
 
         async def attempt(what: str, **options: Any) -> bool:
             try:
-                await self._as_asked(Fields(works | options, "job", started_at), None, process)
+                await self._as_asked(Fields(works | options, "job", fields.now), None, process)
             except Refusal as refusal:
                 warnings.append(self._config.hide_secrets(f"Left out {what}: {refusal.message}"))
                 return False
             return True
 
-        # The environment comes first, since its secrets must not show in a warning.
-        for name in ("environment", "program", "approval", "cwd", "umask", *_FLAGS):
-            value = None if name == "deliver" else fields.raw(name)
-            if value is not None and await attempt(_FLAGS.get(name, name), **{name: value}):
-                works[name] = value
         named = fields.raw("deliver") or ()
         usual = [origin] if origin else self._config.current.defaults.deliver
         targets = [each for each in named if await attempt("a target", deliver=[each])]
         if not targets or len(targets) < len(named):
             targets += [each for each in usual if await attempt("a target", deliver=[each])]
         works["deliver"] = targets[:TARGETS_PER_WATCH] or ["log"]
-        proposal = await self._as_asked(Fields(works, "job", started_at), None, process)
+        # The environment comes first, since its secrets must not show in a warning.
+        for name in ("environment", "program", "approval", "cwd", "umask", *_FLAGS):
+            value = None if name == "deliver" else fields.raw(name)
+            if value is not None and await attempt(_FLAGS.get(name, name), **{name: value}):
+                works[name] = value
+        proposal = await self._as_asked(Fields(works, "job", fields.now), None, process)
         spec = replace(proposal.spec, warnings=tuple(warnings))
         return replace(proposal, spec=spec, notices=(*warnings, *proposal.notices))
 
     async def _as_asked(self, fields: Fields, origin: str | None, process: str) -> JobProposal:
-        _refuse_all_but(fields, *JOB_OPTIONS, "fail_matches", "cwd")
-        # The supervisor searches the output, but must not start with a pattern that is none.
-        patterns = fields.options([RULES["fail_matches"]]).get("fail_matches", ())
-        for pattern in patterns:
-            compile_pattern(pattern)
         program = well_formed(fields.required("program"))[: DESCRIPTION_CHARACTERS - 10]
         name, ok_status = read_description(fields), fields.texts("ok_status")
-        umask = fields.integer("umask", 0, 0o777)
-        durations = fields.options([EXPECT_EVERY, MIN_DURATION])
-        if "expect_every" in durations and name is None:
+        options = fields.options([EXPECT_EVERY, MIN_DURATION, RULES["fail_matches"]])
+        if "expect_every" in options and name is None:
             raise Refusal("invalid", NEEDS_NAME)
         spec = JobSpec(
             name or (program if commands.watch_id(program) else "job"),
@@ -117,12 +107,10 @@ class JobAdmission:
             approval=fields.text("approval"),
             only_failure=fields.flag("only_failure"),
             ok_status=tuple(read_ok_status(ok_status)) if ok_status else (),
-            fail_matches=patterns,
             deliver=(),
             shell=default_shell(),
             cwd=fields.os_text("cwd") or os.path.expanduser("~"),
-            umask=0o022 if umask is None else umask,
-            **durations,
+            **options,
         )
         proposal = await self._with_options(spec, fields, origin)
         return replace(proposal, is_unnamed=name is None)
@@ -136,11 +124,11 @@ class JobAdmission:
                 "wrong_state",
                 f"Each run sets '{job.id}' anew. Change the options of that pepectl run.",
             )
-        kept, _ = begin_edit(state, job, fields, self._config.current)
-        _refuse_all_but(fields, *JOB_OPTIONS)
-        umask = fields.integer("umask", 0, 0o777)
-        spec = job.spec if umask is None else replace(job.spec, umask=umask)
-        proposal = await self._with_options(spec, fields, None, kept)
+        refuse_renaming(fields)
+        _refuse_a_watchs_options(fields)
+        fields.raw("typed_in"), fields.raw("allow_duplicate")  # Clients send them with any edit.
+        kept, _ = variables.kept_environment(state, job, fields, self._config.current)
+        proposal = await self._with_options(job.spec, fields, None, kept)
         return replace(proposal, edits=JobEdit(job.key, job.spec))
 
     async def admit(
@@ -153,24 +141,26 @@ class JobAdmission:
         essential: bool = False,
     ) -> Job:
         """Return once it is on disk. A `chained` job comes from a --then."""
-        edits, variables = proposal.edits, proposal.environment
-        now = started_at or self._clock.now()
+        edits, now = proposal.edits, started_at or self._clock.now()
         key = edits.key if edits else self._new_key()
-        digest, alert_key = digest_of(variables), self._new_key()
         fires_from = now + self._config.current.limits.min_probe_interval if chained else None
 
         def decide(state: State) -> list[events.Event]:
-            first = along_with(state) + commands.store_environment(state, digest, variables)
+            stored, storing = variables.storing(state, proposal.environment, self._new_key)
+            first = along_with(state) + storing
             if edits:
-                return [*first, _edited(state, edits, proposal.spec, digest, now)]
+                return [*first, _edited(state, edits, proposal.spec, stored, now)]
             if _job_of(state, proposal.spec.process):  # It was both asked for and left in a file.
                 return []
             spec, renewed = expected.renewal(
-                state, proposal.spec, now, alert_key, is_latest=started_at is None
+                state, proposal.spec, now, self._new_key(), is_latest=started_at is None
             )
-            spec = _with_free_id(state, replace(proposal, spec=spec))
+            # A command is never refused for its name. A chosen one passes on from an ended job.
+            holder = state.named(commands.watch_id(spec.description))
+            if holder and (holder.active or proposal.is_unnamed):
+                spec = replace(spec, description=commands.with_number(state, spec.description))
             name = commands.watch_id(spec.description)
-            job = Job(key, name, spec, now, digest, fires_from=fires_from)
+            job = Job(key, name, spec, now, stored, fires_from=fires_from)
             return [*first, *renewed, events.Added(job)]
 
         await self._ledger.commit(decide, essential=essential)
@@ -178,13 +168,15 @@ class JobAdmission:
         return state.jobs.get(key) or _job_of(state, proposal.spec.process)[0]
 
     async def _with_options(
-        self, spec: JobSpec, fields: Fields, origin: str | None, kept_environment: bytes = b""
+        self, spec: JobSpec, fields: Fields, origin: str | None, kept: bytes = b""
     ) -> JobProposal:
         config = self._config.current
         notices: list[str] = []
         given = fields.options(OPTIONS[name] for name in JOB_OPTIONS)
-        variables = fields.raw("environment")
-        known = {*spec.secrets, *secrets_in(kept_environment), *secrets_among(variables)}
+        if (umask := fields.integer("umask", 0, 0o777)) is not None:
+            given["umask"] = umask
+        environment = fields.raw("environment")
+        known = {*spec.secrets, *secrets_in(kept), *variables.secrets_among(environment)}
         mask = config.mask.adding(known)
         name = without_secrets(spec.description, "description", mask, notices)
         given["description"] = name if commands.watch_id(name) else "job"
@@ -193,25 +185,21 @@ class JobAdmission:
             given["message"] = without_secrets(message, "message", mask, notices)
         given["deliver"] = self._channels.choose(given.get("deliver", spec.deliver), origin)
         spec = replace(spec, **given)
-        spec = replace(spec, secrets=tuple(held_in([spec.then, spec.compose, spec.cwd], known)))
-        fields.raw("typed_in"), fields.raw("allow_duplicate")  # Clients send them with any edit.
+        shown = [spec.then, spec.compose, spec.cwd, spec.fail_matches]
+        spec = replace(spec, secrets=tuple(variables.held_in(shown, known)))
         fields.finish()
-        await self._channels.verify(spec.deliver)
-        if spec.compose:
-            config.require_model("--compose")
-        if not spec.then:
-            return JobProposal(spec, notices=tuple(notices))
-        await check_commands(self._runner, mask, [spec.then], spec.shell)
-        packed, left_out = packed_environment(variables, kept_environment, config)
-        return JobProposal(spec, packed, (*notices, *left_out))
+        await self._watches.verify(spec, [spec.then] if spec.then else [])
+        if spec.then and not kept:
+            kept = variables.packed_environment(environment, config, notices)
+        return JobProposal(spec, kept if spec.then else b"", tuple(notices))
 
 
-def _refuse_all_but(fields: Fields, *allowed: str) -> None:
-    """Refuse the options that a job cannot have, or can no longer change."""
+def _refuse_a_watchs_options(edit: Fields) -> None:
+    """Refuse what a job cannot have, or can no longer change."""
     flags = {name: option.flag for name, option in (OPTIONS | RULES).items()}
     flags |= dict.fromkeys(("trigger", "parts", "settings"), "its condition")
     for name, flag in flags.items():
-        if name not in allowed and fields.raw(name) not in (None, {}):
+        if name not in JOB_OPTIONS and edit.raw(name) not in (None, {}):
             others = ", ".join(flags[each] for each in JOB_OPTIONS)
             raise Refusal(
                 "invalid", f"This is a job, so {flag} cannot be set. These can: {others}."
@@ -222,20 +210,11 @@ def _job_of(state: State, process: str) -> list[Job]:
     return [job for job in state.jobs.values() if job.spec.process == process]
 
 
-def _with_free_id(state: State, proposal: JobProposal) -> JobSpec:
-    """A command is never refused for its name. One that was chosen passes on from an ended job."""
-    spec = proposal.spec
-    holder = state.named(commands.watch_id(spec.description))
-    if holder and (holder.active or proposal.is_unnamed):
-        return replace(spec, description=commands.with_number(state, spec.description))
-    return spec
-
-
 def _edited(
-    state: State, edits: JobEdit, spec: JobSpec, digest: str | None, now: float
+    state: State, edits: JobEdit, spec: JobSpec, environment: str | None, now: float
 ) -> events.Edited:
     job = commands.unfinished(state, edits.key, "edited")
     if not isinstance(job, Job) or job.spec != edits.spec:
         raise Refusal("wrong_state", f"The job '{job.id}' has changed meanwhile. Try again.")
-    edited = replace(job, spec=spec, environment=digest, history=())
+    edited = replace(job, spec=spec, environment=environment, history=())
     return events.Edited(job.key, edited, now, ", ".join(edits.changed_flags(spec)))

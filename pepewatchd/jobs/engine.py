@@ -1,15 +1,14 @@
-"""Wait for each job's supervisor, tell when it is late, and commit its ending."""
+"""Wait for each job's supervisor, and commit its ending."""
 
 import asyncio
 from dataclasses import replace
 from typing import Any
 
 from pepewatchd.config.live import LiveConfig
-from pepewatchd.engine.agenda import Agenda
 from pepewatchd.fields import Fields
 from pepewatchd.jobs import expected
 from pepewatchd.jobs.admission import JobAdmission
-from pepewatchd.jobs.alerts import Alerts
+from pepewatchd.jobs.deadlines import Deadlines
 from pepewatchd.jobs.endings import Result
 from pepewatchd.jobs.supervisors import Supervisors
 from pepewatchd.linux.clock import Clock
@@ -17,7 +16,7 @@ from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.jobs import REQUEST
 from pepewatchd.store.ledger import FULL_DISK_RETRY_SECONDS, Ledger
 from pepewatchd.tasks import Tasks
-from pepewatchd.watches import commands, events, messages
+from pepewatchd.watches import commands, events
 from pepewatchd.watches.condition import Check
 from pepewatchd.watches.model import Job, JobSpec
 from pepewatchd.watches.state import State
@@ -43,28 +42,23 @@ class Jobs:
         self._clock = clock
         self._host = host
         self._tasks = tasks
-        self._deadlines = Agenda(clock, self._tell_late, wall=True)
-        self._alerts = Alerts(ledger, clock, host, tasks, supervisors.is_running, self._collect)
+        is_running = supervisors.is_running
+        self._deadlines = Deadlines(ledger, clock, host, tasks, is_running, self._collect)
         self._waits: dict[str, asyncio.Task[None]] = {}
         self.long_outputs: dict[str, str] = {}  # For --compose, while an ending is being saved.
         # The approvals of jobs whose ending a waiting call will tell.
         self.attended: list[str] = []
         self._collecting = asyncio.Lock()
-        self._is_started = False
 
     def start(self) -> None:
-        """At the daemon's start, or else before its first job."""
-        if not self._is_started:
-            self._is_started = True
-            self._ledger.subscribe(self._follow)
-            for job in [job for job in self._ledger.durable.jobs.values() if job.active]:
-                self._review(job.key)
-            self._tasks.start(self.supervisors.remove_files(self._kept))
-            self._tasks.start(self._collect())
+        self._ledger.subscribe(self._follow)
+        for job in [job for job in self._ledger.durable.jobs.values() if job.active]:
+            self._review(job.key)
+        self._tasks.start(self.supervisors.remove_files(self._kept))
+        self.collect()
 
     def collect(self) -> None:
         """Add the jobs that began while the daemon could not be asked."""
-        self.start()
         self._tasks.start(self._collect())
 
     async def look(self, job: Job) -> Check:
@@ -91,9 +85,8 @@ class Jobs:
 
     async def _adopt(self, process: str, request: dict[str, Any]) -> None:
         started_at = request.get("started_at") or self._clock.now()
-        proposal = await self.admission.propose_what_works(
-            Fields(request, "job"), request.get("origin"), process, started_at
-        )
+        fields = Fields(request | {"started_at": None}, "job", started_at)
+        proposal = await self.admission.propose(fields, fields.raw("origin"), process, has_run=True)
         await self._settle(proposal.spec.description)
         try:
             await self.admission.admit(proposal, started_at=started_at)
@@ -136,16 +129,13 @@ class Jobs:
         return {job.spec.process for state in states for job in state.jobs.values()}
 
     def _review(self, key: str) -> None:
-        self._deadlines.drop(key)
         if waiting := self._waits.pop(key, None):
             waiting.cancel()
-        known = self._ledger.durable.jobs.get(key)
-        if known and (alert := key if known.spec.is_expected else known.spec.renews):
-            self._alerts.review(alert)
         if job := _pending(self._ledger.durable, key):
             self._waits[key] = self._tasks.start(self._wait(job))
-            if job.spec.until not in (None, job.progress.late_for):
-                self._deadlines.plan(key, job.spec.until or 0)
+        self._deadlines.review(key)
+        if (job := self._ledger.durable.jobs.get(key)) and job.spec.renews:
+            self._deadlines.review(job.spec.renews)
 
     async def _wait(self, job: Job) -> None:
         result = await self.supervisors.result(job.spec)
@@ -180,21 +170,6 @@ class Jobs:
         output, note = hide(result.output), hide(result.how)
         at = min(result.at or now, now)
         return Check(at, True, result.exit_code, output, note=note, failed=result.failed)
-
-    def _tell_late(self, key: str) -> None:
-        def decide(state: State) -> list[events.Event]:
-            job, now = _pending(state, key), self._clock.now()
-            if not job or job.spec.until in (None, job.progress.late_for):
-                return []
-            if (job.spec.until or 0) > now:  # An edit has just moved it.
-                return []
-            return [
-                events.Checked(key, replace(job.progress, late_for=job.spec.until), job.run),
-                events.Queued(messages.still_running(job, now)),
-            ]
-
-        if self.supervisors.is_running(self._ledger.durable.jobs[key].spec):
-            self._tasks.start(self._ledger.commit_when_room(decide))
 
 
 def _pending(state: State, key: str) -> Job | None:

@@ -10,12 +10,10 @@ from pepewatchd.watches.condition import Check
 from pepewatchd.watches.model import Delivery, Fire, Job, JobSpec, Notification
 from pepewatchd.watches.state import State
 
-GRACE_SECONDS = 600  # For anacron, which catches up some minutes after a boot or a resume.
-
 
 class Deadline(NamedTuple):
     at: float
-    reason: str  # What is wrong once it has passed.
+    reason: str = ""  # What an alert says once it has passed.
 
 
 def renewal(
@@ -63,17 +61,12 @@ def next_deadline(
     return min((each for each in found if each.at > told), key=lambda each: each.at, default=None)
 
 
-def miss(alert: Job, deadline: Deadline, now: float, host: str) -> list[events.Event]:
-    notification = messages.missed(alert, deadline.reason, now, host)
-    check = Check(now, True, note=deadline.reason)
+def miss(alert: Job, reason: str, now: float, host: str) -> list[events.Event]:
+    notification = messages.missed(alert, reason, now, host)
+    fire, since = Fire(alert.fires + 1, now, notification.text), alert.incident_since or now
     return [
-        _checked(alert, check),
-        events.Fired(
-            alert.key,
-            notification,
-            repeat=Fire(alert.fires + 1, now, notification.text),
-            incident_since=alert.incident_since or now,
-        ),
+        _checked(alert, Check(now, True, note=reason)),
+        events.Fired(alert.key, notification, repeat=fire, incident_since=since),
     ]
 
 
@@ -82,15 +75,15 @@ def ending(
 ) -> tuple[Notification, list[events.Event]]:
     """Return a job's message, and what its ending does to the alert for its name."""
     alert = state.jobs.get(job.spec.renews or "")
+    plain = messages.job_ending(job, check, seconds, host)
     if not (alert and alert.active):
-        return messages.job_ending(job, check, seconds, host), []
-    last, since = alert.progress.last_check, alert.progress.result_since
-    bad_since = since if last and last.met else None
+        return plain, []
     if check.failed:
         failed = Check(check.at, True, note=f"its last run failed: {check.note}")
-        return messages.job_ending(job, check, seconds, host), [_checked(alert, failed)]
-    if bad_since is None or (last and check.at < last.at):  # Old news clears nothing.
-        return messages.job_ending(job, check, seconds, host), []
+        return plain, [_checked(alert, failed)]
+    last, bad_since = alert.progress.last_check, alert.progress.result_since
+    if not (last and last.met and bad_since) or check.at < last.at:  # Old news clears nothing.
+        return plain, []
     lasted = max(check.at - bad_since, 0)
     notification = messages.job_ending(job, check, seconds, host, lasted)
     targets = dict.fromkeys((*job.spec.deliver, *alert.spec.deliver))

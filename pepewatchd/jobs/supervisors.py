@@ -19,8 +19,7 @@ from pepewatchd.protocol.jobs import REQUEST, TAIL_BYTES, JobFile, is_private
 from pepewatchd.protocol.views import OutputView
 from pepewatchd.watches.model import JobSpec
 
-GRACE_SECONDS = 5  # From SIGTERM to SIGKILL.
-
+_GRACE_SECONDS = 5  # From SIGTERM to SIGKILL.
 _KILL_SECONDS = 3
 _POLL_SECONDS = 0.1
 _SHORTAGE_SECONDS = 1
@@ -80,7 +79,7 @@ class Supervisors:
         if spec.is_expected:
             return
         process, loop = _process(spec), asyncio.get_running_loop()
-        patience = loop.time() + GRACE_SECONDS
+        patience = loop.time() + _GRACE_SECONDS
         told: set[Identity] = set()
         while left := await threads.in_turn(process, partial(_family, {process, *told})):
             if loop.time() > patience + _KILL_SECONDS:

@@ -66,11 +66,6 @@ def followed(state: State, key: str, follower: str | None = None) -> Tracked:
     raise Refusal("invalid", f"--after {watch.id} would have the watch wait for itself.")
 
 
-def store_environment(state: State, digest: str | None, variables: bytes) -> list[events.Event]:
-    is_new = digest and digest not in state.environments
-    return [events.EnvironmentStored(digest, variables)] if digest and is_new else []
-
-
 def pause(state: State, key: str, now: float) -> list[events.Event]:
     return [events.Paused(key, now)] if unfinished(state, key, "paused").state == "pending" else []
 

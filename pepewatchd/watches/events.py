@@ -10,7 +10,7 @@ from pepewatchd.watches.proposals import Approval
 
 @dataclass(frozen=True, slots=True)
 class EnvironmentStored:
-    digest: str
+    digest: str  # Its key, which need not be made from the variables.
     variables: bytes  # NAME=value entries, each ended by NUL.
 
 

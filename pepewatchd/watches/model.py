@@ -207,7 +207,7 @@ class BaseWatch:
     id: str
     spec: BaseSpec
     created_at: float
-    environment: str | None = None  # A digest; dropped once nothing more will run.
+    environment: str | None = None  # Its key; dropped once nothing more will run.
     state: WatchState = "pending"
     run: int = 0  # Counts resumes and edits, so that a check from before one is told apart.
     progress: Progress = Progress((PartProgress(),))

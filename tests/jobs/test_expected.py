@@ -49,7 +49,7 @@ class Week:
 
     async def _run(self, status):
         self.runs += 1
-        program, admission = f"run{self.runs}", self.world.parts.job_admission
+        program, admission = f"run{self.runs}", self.world.parts.jobs.admission
         args = ALERT | {"program": program, "deliver": ["phone"]}
         if status == "plain":
             del args["expect_every"]

@@ -89,12 +89,12 @@ class World:
     async def add_job(self, name, **options):
         args = {"description": name, "program": name, "message": "{output}"}
         fields = Fields(args | options, "watch.run", self.clock.now())
-        proposal = await self.parts.job_admission.propose(fields, None, name)
-        await self.parts.job_admission.admit(proposal)
+        proposal = await self.parts.jobs.admission.propose(fields, None, name)
+        await self.parts.jobs.admission.admit(proposal)
 
     async def edit(self, watch, **options):
         fields = Fields(options, "watch.edit", self.clock.now())
-        way_in = self.parts.job_admission if isinstance(watch, Job) else self.parts.admission
+        way_in = self.parts.jobs.admission if isinstance(watch, Job) else self.parts.admission
         await way_in.admit(await way_in.propose_edit(watch, fields))
 
     def watch(self, name):

@@ -13,6 +13,7 @@ import pytest
 
 from pepectl.main import SHORT_FORMS, pepectl
 from pepectl.service.files import shipped
+from pepewatchd.api.call import operations_of
 from pepewatchd.catalog import CONDITION_SECTIONS
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.config.loading import keys
@@ -59,12 +60,14 @@ def options(command):
 
 
 def operations():
-    groups = re.findall(r'case "(\w+)"', inspect.getsource(Wiring.operations))
+    groups = re.findall(r'case "(\w+)"', inspect.getsource(Wiring.api))
     assert "watch" in groups
 
     async def wire():
         parts = Wiring(MagicMock(), LiveConfig(Config()), MagicMock(), None, "host")
-        return {f"{group}.{verb}" for group in groups for verb in parts.operations(None, group)}
+        return {
+            f"{each}.{verb}" for each in groups for verb in operations_of(parts.api(None, each))
+        }
 
     return asyncio.run(wire())
 

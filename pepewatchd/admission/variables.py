@@ -1,15 +1,51 @@
-"""The secrets that come with a watch: in its variables, and from there in its request."""
+"""The variables that come with a watch or a job: what is stored, and the secrets among them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from pepewatchd.admission.request import without_secrets
 from pepewatchd.catalog.credentials import Mask, hide_credentials, secret_values
 from pepewatchd.config.settings import Config
+from pepewatchd.fields import Fields
 from pepewatchd.processes import environment
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.watches.commands import watch_id
-from pepewatchd.watches.model import Request
+from pepewatchd.watches.events import EnvironmentStored, Event
+from pepewatchd.watches.model import Request, Tracked
+from pepewatchd.watches.state import State
+
+
+def kept_environment(
+    state: State, old: Tracked, fields: Fields, config: Config
+) -> tuple[bytes, bool]:
+    """Return the stored environment that an edit goes on with, if any, and whether it changes."""
+    is_new = fields.flag("new_environment")
+    kept = b"" if is_new else state.environment_of(old)
+    if (added := fields.raw("add_environment")) is not None and kept:
+        return environment.merged(kept, added, config.secrets), True
+    return kept, is_new
+
+
+def packed_environment(variables: object, config: Config, notices: list[str]) -> bytes:
+    """Return a request's variables as they are stored. None stands for those of a plain login."""
+    left_out: list[str] = []
+    if variables is None:
+        variables = environment.login_environment()
+    packed = environment.pack(variables, config.secrets, left_out)
+    if left_out:
+        notices.append(f"Left out, for holding a secret of the daemon's: {', '.join(left_out)}.")
+    return packed
+
+
+def storing(
+    state: State, variables: bytes, new_key: Callable[[], str]
+) -> tuple[str | None, list[Event]]:
+    """Return the key of an environment, and what stores it unless another watch has it already."""
+    key = next((key for key, each in state.environments.items() if each == variables), None)
+    if key or not variables:
+        return key, []
+    stored = EnvironmentStored(new_key(), variables)
+    return stored.digest, [stored]
 
 
 def noting_secrets(
