@@ -13,11 +13,10 @@ A client is for one thread at a time.
 """
 
 import os
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
-from pepectl.transport.wire import NotRunning, Unreachable, Wire, connect, no_answer
+from pepectl.transport.wire import NotRunning, Unreachable, Wire, no_answer
 from pepewatchd.linux import sockets
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.views import (
@@ -39,8 +38,7 @@ Notification = NotificationView
 class Client:
     def __init__(self, socket_path: str | None = None, timeout: float = 30) -> None:
         """Connect to this user's daemon. `timeout` is how long a prompt answer may take."""
-        self._wire = Wire(connect(socket_path, timeout))
-        self._timeout = timeout
+        self._wire = Wire(socket_path, timeout)
 
     def __enter__(self) -> "Client":
         return self
@@ -70,8 +68,7 @@ class Client:
     ) -> Check:
         """Run one check of a watch that is not saved."""
         args = {"description": description, "trigger": trigger, **self.from_here(options)}
-        check: Check = self.run("watch.dry_run", args)
-        return check
+        return cast(Check, self.run("watch.dry_run", args))
 
     def edit(self, watch: Watch | str, **options: Any) -> Watch:
         """Change the named options of an active watch. They are those of `add`.
@@ -79,13 +76,11 @@ class Client:
         A new `trigger` drops the old rules, and `settings` changes the old trigger's own.
         """
         options = {"new_environment": "environment" in options} | options
-        edited: Watch = self.call("watch.edit", **_naming(watch), **self.changing(options))
-        return edited
+        return cast(Watch, self.call("watch.edit", **_naming(watch), **self.changing(options)))
 
     def again(self, watch: Watch | str, **options: Any) -> Watch:
         """Add a watch like a finished one, in its directory and this process's environment."""
-        added: Watch = self.call("watch.again", **_naming(watch), **self.changing(options))
-        return added
+        return cast(Watch, self.call("watch.again", **_naming(watch), **self.changing(options)))
 
     def history(
         self, watch: Watch | str | None = None, *, since: str | None = None, failed: bool = False
@@ -116,8 +111,7 @@ class Client:
 
     def cancel(self, watch: Watch | str, *, kill: bool = False) -> Watch:
         """End a watch. With `kill` it must be a job, whose command is ended too."""
-        cancelled: Watch = self.call("watch.cancel", **_naming(watch), kill=kill or None)
-        return cancelled
+        return cast(Watch, self.call("watch.cancel", **_naming(watch), kill=kill or None))
 
     def output(self, watch: Watch | str, *, follow: bool = False) -> Iterator[bytes]:
         """Yield what a detached job has printed: so far, or with `follow` until it ends."""
@@ -126,8 +120,7 @@ class Client:
 
     def check(self, watch: Watch | str) -> Check:
         """Check now, spending no budget. If it is met, a pending watch fires."""
-        check: Check = self.run("watch.check", _naming(watch))
-        return check
+        return cast(Check, self.run("watch.check", _naming(watch)))
 
     def wait(
         self,
@@ -149,8 +142,7 @@ class Client:
         waiting: dict[str, Any] = _naming(watch)
         if not isinstance(watch, str):  # One that repeats may have fired since the caller saw it.
             waiting["fires"] = 0 if watch.get("created") else watch.get("fires")
-        ended: Watch = self.run("watch.wait", waiting, timeout, take)
-        return ended
+        return cast(Watch, self.run("watch.wait", waiting, timeout, take))
 
     def prune(self) -> int:
         """Forget the finished watches that hold no message, and return how many."""
@@ -169,16 +161,14 @@ class Client:
     def notify(self, text: str, deliver: Sequence[str] = (), wait: float = 0) -> OutboxView:
         """Queue a message, and wait up to `wait` seconds to see whether it is delivered."""
         args = {"text": text, "deliver": list(deliver), "wait": wait}
-        notification: OutboxView = self.run("outbox.notify", args)
-        return notification
+        return cast(OutboxView, self.run("outbox.notify", args))
 
     def outbox(self) -> list[OutboxView]:
         """Return the messages that some target has not confirmed."""
         return self.collect("outbox.list")
 
     def status(self) -> StatusView:
-        status: StatusView = self.call("daemon.status")
-        return status
+        return cast(StatusView, self.call("daemon.status"))
 
     def call(self, op: str, /, **args: Any) -> Any:
         """Return the result of any operation that answers promptly."""
@@ -198,49 +188,24 @@ class Client:
         on_item: Callable[[Any], None] | None = None,
     ) -> Any:
         """Return the result of an operation that takes its time, or raise TimeoutError."""
-        items = self.stream(op, args, timeout)
-        try:
-            while True:
-                item = next(items)
-                if on_item:
-                    on_item(item)
-        except StopIteration as end:
-            return end.value
-        finally:
-            items.close()
+        return _drain(self.stream(op, args, timeout), on_item)
 
     def stream(
         self, op: str, args: dict[str, Any], timeout: float | None = None
     ) -> Generator[Any, None, Any]:
         """Yield an operation's items and return its result. Closing early cancels it."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        request_id = self._wire.send(op, args, self._timeout)
-        try:
-            while "item" in (message := self._wire.receive(request_id, deadline)):
-                yield message["item"]
-        finally:
-            self._wire.abandon(request_id)
-        return message.get("ok")
+        return self._wire.request(op, args, timeout)
 
     def _promptly(
         self, op: str, args: dict[str, Any], on_item: Callable[[Any], None] | None
     ) -> Any:
-        request_id = self._wire.send(op, args, self._timeout)
-        try:
-            while True:  # The timeout is for each item, so that a listing of any length works.
-                message = self._wire.receive(request_id, time.monotonic() + self._timeout)
-                if "item" not in message:
-                    return message.get("ok")
-                if on_item:
-                    on_item(message["item"])
+        try:  # The timeout is for each item, so that a listing of any length works.
+            return _drain(self._wire.request(op, args, self._wire.timeout, per_item=True), on_item)
         except TimeoutError:
-            raise no_answer(self._timeout) from None
-        finally:
-            self._wire.abandon(request_id)
+            raise no_answer(self._wire.timeout) from None
 
     def _on(self, op: str, watch: Watch | str) -> Watch:
-        changed: Watch = self.call(op, **_naming(watch))
-        return changed
+        return cast(Watch, self.call(op, **_naming(watch)))
 
     def changing(self, options: dict[str, Any]) -> dict[str, Any]:
         """As `from_here`, but keep a watch's directory and umask. Paths still start from here."""
@@ -273,6 +238,19 @@ def working_directory() -> str:
         return os.getcwd()
     except OSError:
         raise Refusal("invalid", "The current directory is gone. Change to another.") from None
+
+
+def _drain(items: Generator[Any, None, Any], on_item: Callable[[Any], None] | None) -> Any:
+    """Hand on each item, and return the result."""
+    try:
+        while True:
+            item = next(items)
+            if on_item:
+                on_item(item)
+    except StopIteration as end:
+        return end.value
+    finally:
+        items.close()
 
 
 def _naming(watch: Watch | str) -> dict[str, Any]:

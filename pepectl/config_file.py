@@ -52,19 +52,23 @@ class ConfigFile:
         text = self.document.as_string().replace("\n", self._newline)
         _replace_file(self.path, text.encode(self._encoding))
 
+    def save_secret(self, name: str, secret: str) -> None:
+        """Write a file that the configuration names."""
+        file = Path(self.path).parent / os.path.expanduser(name)
+        if not file.exists() or file.read_bytes().strip() != secret.encode():  # May be read-only.
+            _replace_file(str(file), f"{secret}\n".encode())
+
 
 @contextmanager
 def editing(client: Client) -> Iterator[ConfigFile]:
     """Yield the daemon's file, then save and reload it. Two commands at once take turns."""
-    status = client.status()
-    check_writable(path := status["config"])
+    path = editable_path(client)
     directory = os.path.dirname(os.path.realpath(path))
     os.makedirs(directory, 0o700, exist_ok=True)
     lock = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        if directory != os.path.realpath(status["state_dir"]):  # The daemon keeps that one locked.
+        if directory != os.path.realpath(client.status()["state_dir"]):  # The daemon locks that.
             fcntl.flock(lock, fcntl.LOCK_EX)
-        client.call("daemon.reload")  # A file that is broken already is left as it is.
         yield (config := ConfigFile(path))
         config.save()
         client.call("daemon.reload")
@@ -72,20 +76,16 @@ def editing(client: Client) -> Iterator[ConfigFile]:
         os.close(lock)
 
 
-def check_writable(path: str) -> None:
-    """Refuse now what `_replace_file` would fail on later."""
+def editable_path(client: Client) -> str:
+    """Return the daemon's file. One that is broken or cannot be saved is refused, and left."""
+    path = client.status()["config"]
     directory = os.path.dirname(os.path.realpath(path))
     while not os.path.exists(directory):
         directory = os.path.dirname(directory)
     if not os.path.isdir(directory) or not os.access(directory, os.W_OK):
         raise Refusal("forbidden", f"Cannot save {path}: {directory} is not a writable directory.")
-
-
-def save_secret(config_path: str, name: str, secret: str) -> None:
-    """Write a file that the configuration names."""
-    file = Path(config_path).parent / os.path.expanduser(name)
-    if not file.exists() or file.read_bytes().strip() != secret.encode():  # It may be read-only.
-        _replace_file(str(file), f"{secret}\n".encode())
+    client.call("daemon.reload")
+    return path
 
 
 def _replace_file(path: str, data: bytes) -> None:

@@ -44,16 +44,16 @@ async def exchange(daemon: Daemon, screen: Screen, args: dict[str, Any]) -> str 
                     await screen.tell(event["text"], "yellow")
                 event = await anext(events, None)
     except _Reworded as reworded:
+        request_id, text = reworded.args
         # Denied only now that the turn is over, or the model would reply to a bare no.
-        await screen.tell(await _answer(daemon, reworded.request_id, False), "yellow")
-        return reworded.text
+        await screen.tell(await _answer(daemon, request_id, False), "yellow")
+        return str(text)
     screen.end_line()
     return None
 
 
 class _Reworded(Exception):
-    def __init__(self, request_id: str, text: str) -> None:
-        self.request_id, self.text = request_id, text
+    """Holds the id of a request, and the message that was typed in place of an answer."""
 
 
 async def _ask_permission(

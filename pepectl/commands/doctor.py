@@ -27,8 +27,11 @@ def doctor(as_json: bool) -> int:
         storage.journal, delivery.configuration, delivery.channels, delivery.watches, model.model,
     )  # fmt: skip
     facts = findings.Facts()
+    not_tried = [findings.Finding("ok", "Not tried, as no daemon answers.")]
     report = [
-        {"check": check.__name__, **each._asdict()} for check in checks for each in check(facts)
+        {"check": check.__name__, **each._asdict()}
+        for check in checks
+        for each in [*check(facts)] or not_tried
     ]
     if as_json:
         output.print_json(report)
@@ -36,7 +39,6 @@ def doctor(as_json: bool) -> int:
         verdict = output.paint(each["result"].ljust(4), _STYLES[each["result"]])
         output.write(f"{verdict} {each['check']:{_NAME_COLUMNS}}{visible(each['text'])}")
         if each["fix"]:
-            output.write(
-                f"     {'':{_NAME_COLUMNS}}Run: {output.paint(visible(each['fix']), 'bold')}"
-            )
+            fix = output.paint(visible(each["fix"]), "bold")
+            output.write(f"     {'':{_NAME_COLUMNS}}Run: {fix}")
     return exits.FAILED if any(each["result"] == "fail" for each in report) else 0

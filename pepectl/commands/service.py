@@ -1,5 +1,7 @@
 """`pepectl service`"""
 
+import re
+
 import click
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Print each step, and change nothing.")
@@ -31,7 +33,7 @@ def install(web: bool, web_host: str | None, web_port: int | None, dry_run: bool
     """
     from pepectl.service import installing, steps
 
-    if web_host is not None and not (web_host and all(map(_fits_a_host, web_host))):
+    if web_host is not None and not re.fullmatch(r"[\w.:%-]+", web_host):
         raise click.BadParameter("give a host name or an address.", param_hint="--web-host")
     arguments = [
         *(["--host", web_host] if web_host else []),
@@ -47,7 +49,3 @@ def uninstall(dry_run: bool) -> None:
     from pepectl.service import installing, steps
 
     installing.uninstall(steps.Steps(dry_run))
-
-
-def _fits_a_host(character: str) -> bool:
-    return character.isalnum() or character in ".:-_%"

@@ -8,6 +8,7 @@ import click
 
 from pepectl import exits
 from pepectl.client import Client, Refusal
+from pepectl.config_file import ConfigFile, editable_path, editing
 from pepectl.display import output
 from pepectl.options import DURATION, json_option
 from pepectl.transport.connecting import connect
@@ -47,12 +48,8 @@ def setup(api_url: str | None, proxy: str | None, timeout: float, as_json: bool)
       pepectl telegram setup
       pass show telegram-bot | pepectl telegram setup --proxy socks5://127.0.0.1:1080
     """
-    from pepectl.config_file import check_writable
-
     with connect() as client:
-        client.call("daemon.reload")  # So that a broken file is found before anyone's effort.
-        path = client.status()["config"]
-        check_writable(path)
+        path = editable_path(client)
         token = _ask_for_token(client.call("telegram.status"))
         given = {"token": token, "api_url": api_url, "proxy": proxy}
         settings = {name: value for name, value in given.items() if value}
@@ -63,9 +60,9 @@ def setup(api_url: str | None, proxy: str | None, timeout: float, as_json: bool)
                 "timeout",
                 f"The code did not come within {format_duration(timeout)}. Nothing was saved.",
             ) from None
-        _save(path, settings, paired["user_id"])
+        with editing(client) as config:
+            _allow(config, settings, paired["user_id"])
         output.notice(f"Allowed {paired['name']} (user {paired['user_id']}), and saved {path}.")
-        client.call("daemon.reload")
         delivered = _send_test(client, paired["target"])
         if delivered and not as_json and sys.stdin.isatty():
             _offer_away(client, path, paired["target"])
@@ -111,14 +108,11 @@ def _show_code(item: dict[str, str]) -> None:
     output.notice("Waiting for the code…", "dim")
 
 
-def _save(path: str, settings: dict[str, str], user_id: int) -> None:
-    from pepectl.config_file import ConfigFile, save_secret
-
-    config = ConfigFile(path)
+def _allow(config: ConfigFile, settings: dict[str, str], user_id: int) -> None:
     with config.section("telegram") as section:
         for name, value in settings.items():
             if name == "token" and "token_file" in section:
-                save_secret(path, section["token_file"], value)
+                config.save_secret(section["token_file"], value)
             else:
                 section[name] = value
         allowed = section.get("allowed_users", [])
@@ -126,22 +120,16 @@ def _save(path: str, settings: dict[str, str], user_id: int) -> None:
             section["allowed_users"] = [allowed] if allowed else []
         if user_id not in [int(each) for each in section["allowed_users"]]:
             section["allowed_users"].append(user_id)
-    config.save()
 
 
 def _offer_away(client: Client, path: str, target: str) -> None:
     """Ask only someone who has not set it, not even to []."""
-    from pepectl.config_file import ConfigFile
-
     if "away" in ConfigFile(path).document.get("defaults", {}):
         return
     question = "Also send there what nobody has seen at a terminal in time ([defaults] away)?"
     if click.confirm(question, default=True, err=True):
-        config = ConfigFile(path)  # It may have been edited during the question.
-        with config.section("defaults") as section:
+        with editing(client) as config, config.section("defaults") as section:
             section["away"] = [target]
-        config.save()
-        client.call("daemon.reload")
         output.notice("Saved. away_after sets that time, which is 1m by default.")
 
 

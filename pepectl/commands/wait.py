@@ -41,17 +41,6 @@ _MOST_USED = (
     *("--probe", "--file", "--log", "--port", "--url", "--pid", "--contains", "--not", "--unless"),
     *("--timeout", "--every", "--quiet"),
 )
-_SENDS_NOTHING = "it sends no message. To be told, use: pepectl add"
-_WHY_NOT = {
-    **dict.fromkeys(("--deliver", "--message", "--compose"), _SENDS_NOTHING),
-    **dict.fromkeys(("--notify-expiry", "--notify-errors"), _SENDS_NOTHING),
-    "--alert": _SENDS_NOTHING,
-    "--repeat": "it ends at the first yes. To be told each time, use: pepectl add --repeat",
-    "--then": "it becomes the command that follows --, as in: pepectl wait --port 80 -- CMD",
-    "--after": "it knows no stored watch. Use: pepectl watch wait ID && pepectl wait ...",
-    "--wait": "it always waits. Leave that out.",
-    "--dry-run": "it saves nothing in any case. For one check, use --timeout 0.",
-}
 _ADDS_FLAGS = {option.flag for options in SECTIONS.values() for option in options}
 _SECTIONS = {
     heading: taken
@@ -66,10 +55,12 @@ class _WaitCommand(CatalogCommand):
         try:
             rest = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            if (flag := error.option_name.replace("--no-", "--")) not in _ADDS_FLAGS - {*_TAKEN}:
+            if error.option_name.replace("--no-", "--") not in _ADDS_FLAGS - {*_TAKEN}:
                 raise
-            why = _WHY_NOT.get(flag, "it stores no watch. Leave that out, or use: pepectl add")
-            ctx.fail(f"wait takes no {error.option_name}: {why}")
+            ctx.fail(
+                f"wait takes no {error.option_name}: it stores no watch and sends no message, "
+                "as pepectl add does. A command to run follows --."
+            )
         command = [*(ctx.params.get("command") or ())]
         if ctx.resilient_parsing:
             return rest
@@ -162,11 +153,10 @@ def _tell(ending: "Ending", progress: Progress) -> int:
     match ending.outcome:
         case "met":
             for part, check in checked:
-                if part["trigger"]["kind"] == "pid" and check["met"] and check["exit_code"] is None:
+                kind = part["trigger"]["kind"]
+                if kind == "pid" and check["met"] and check["exit_code"] is None:
                     output.notice(f"Process {part['trigger']['pid']} has ended; {check['note']}.")
-                elif part["trigger"]["kind"] in ("port", "url") and NOT_CHECKED in str(
-                    check["note"]
-                ):
+                elif kind in ("port", "url") and NOT_CHECKED in str(check["note"]):
                     output.notice(f"{check['note']}.")
             return 0
         case "failed":

@@ -16,13 +16,13 @@ _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _quiet = False
 
 
-def has_colour(stream: TextIO) -> bool:
-    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and stream.isatty()
+def wants_colour() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def paint(text: str, style: str | None, stream: TextIO | None = None) -> str:
     """Colour text that is already visible."""
-    if style is None or not has_colour(stream or sys.stdout):
+    if not (style and (stream or sys.stdout).isatty() and wants_colour()):
         return text
     return f"\x1b[{_CODES[style]}m{text}\x1b[0m"
 

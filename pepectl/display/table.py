@@ -19,10 +19,10 @@ def print_table(
     headings: Sequence[str],
     rows: Sequence[Sequence[Cell]],
     *,
-    shrink: Sequence[str] = (),
-    omit: Sequence[str] = (),
+    shrink: Sequence[str],
+    omit: str | None = None,
 ) -> None:
-    """Print rows. When room is short, columns in `shrink` are cut, then those in `omit` go."""
+    """Print rows. When room is short, columns in `shrink` are cut, and then `omit` goes."""
     cells = [[_cell((heading, "bold")) for heading in headings]]
     cells += ([_cell(cell) for cell in row] for row in rows)
     widths = {
@@ -30,18 +30,17 @@ def print_table(
         for index, heading in enumerate(headings)
     }
     if sys.stdout.isatty():
-        widths = _fit(widths, shrink, list(omit), terminal_columns(1))
+        if omit and not _fit(dict(widths), shrink, 2 * _NARROWEST):
+            del widths[omit]
+        _fit(widths, shrink, _NARROWEST)
     shown = [(index, widths[name]) for index, name in enumerate(headings) if name in widths]
-    lines = []
-    for row in cells:
-        parts = []
-        for index, width in shown:
-            text, style = row[index]
-            text = cut(text, width)
-            padding = " " * (width - _width(text) + _GAP)
-            parts.append(output.paint(text, style) + padding)
-        lines.append("".join(parts).rstrip())
-    output.write("\n".join(lines))
+    lines = ("".join(_padded(*row[index], width) for index, width in shown) for row in cells)
+    output.write("\n".join(line.rstrip() for line in lines))
+
+
+def _padded(text: str, style: str | None, width: int) -> str:
+    text = cut(text, width)
+    return output.paint(text, style) + " " * (width - _width(text) + _GAP)
 
 
 def _cell(cell: Cell) -> tuple[str, str | None]:
@@ -56,24 +55,17 @@ def terminal_columns(descriptor: int) -> int:
     return 80
 
 
-def _fit(
-    natural: dict[str, int], shrink: Sequence[str], omit: list[str], room: int
-) -> dict[str, int]:
-    while True:
-        widths = dict(natural)
-        flexible = [name for name in shrink if name in widths]
-        for name in flexible:
-            widths[name] = min(widths[name], room)
-        narrowest = 2 * _NARROWEST if omit else _NARROWEST
-        while (excess := sum(widths.values()) + _GAP * (len(widths) - 1) - room) > 0:
-            widest = max(flexible, key=widths.__getitem__, default=None)
-            if widest is None or widths[widest] <= narrowest:
-                break
-            widths[widest] -= 1
-        if excess <= 0 or not omit:
-            return widths
-        left_out = omit.pop(0)
-        natural = {name: width for name, width in natural.items() if name != left_out}
+def _fit(widths: dict[str, int], shrink: Sequence[str], narrowest: int) -> bool:
+    """Narrow the widest of `shrink` until the table fits the terminal, and say whether it does."""
+    room = terminal_columns(1)
+    flexible = [name for name in shrink if name in widths]
+    widths.update({name: min(widths[name], room) for name in flexible})
+    while sum(widths.values()) + _GAP * (len(widths) - 1) > room:
+        widest = max(flexible, key=widths.__getitem__)
+        if widths[widest] <= narrowest:
+            return False
+        widths[widest] -= 1
+    return True
 
 
 def _width(text: str) -> int:

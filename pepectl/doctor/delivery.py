@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from shlex import quote
 
-from pepectl.client import Refusal
-from pepectl.doctor.findings import Facts, Finding, configured_targets
+from pepectl.doctor.findings import Facts, Finding, Result, configured_targets
 from pepewatchd import paths
 from pepewatchd.catalog.presenter import delivery, states
 from pepewatchd.catalog.text import counted
@@ -21,9 +20,9 @@ _FIXES = {
 def configuration(facts: Facts) -> Iterator[Finding]:
     path = paths.config_file()
     edit = f"${{EDITOR:-vi}} {quote(path)}"
-    if isinstance(facts.config, Refusal):
+    if facts.config_error:
         fix = f"{edit} && pepectl reload" if facts.status else edit
-        yield Finding("fail", facts.config.message, fix)
+        yield Finding("fail", facts.config_error, fix)
     elif facts.status and facts.status["config_error"]:
         text = f"The daemon refused its last reload: {facts.status['config_error']}"
         yield Finding("fail", text, "pepectl reload")
@@ -38,15 +37,10 @@ def channels(facts: Facts) -> Iterator[Finding]:
     for trouble in facts.status["troubles"] if facts.status else ():
         # The reason names any change to be made; this then sends what is held.
         fix = "pepectl outbox list  # then: pepectl outbox retry ID [--deliver TARGET]"
-        faults.append(
-            Finding(
-                "fail" if trouble["lasting"] else "warn", delivery.held(trouble, time.time()), fix
-            )
-        )
-    if faults:
+        result: Result = "fail" if trouble["lasting"] else "warn"
+        faults.append(Finding(result, delivery.held(trouble, time.time()), fix))
+    if faults or not facts.status:
         yield from faults
-    elif not facts.status:
-        yield Finding("ok", "Not tried, as no daemon answers.")
     elif held := facts.status["held"]:
         text = f"{counted(held, 'message waits', 'messages wait')} for a reader."
         yield Finding("warn", text, "pepectl outbox list  # to read a terminal's: pepectl attach")
@@ -62,7 +56,7 @@ def _telegram(facts: Facts) -> Iterator[Finding]:
         yield Finding("fail" if bot["lasting"] else "warn", f"Telegram: {bot['error']}", setup)
     elif bot["configured"] and not bot["allowed_users"]:
         yield Finding("warn", "Telegram can send, but nobody may talk to the bot.", setup)
-    elif not bot["configured"] and isinstance(config := facts.config, dict):
+    elif not bot["configured"] and (config := facts.config):
         if config["telegram"]["token"]:
             yield Finding("fail", "The daemon does not have your Telegram token.", "pepectl reload")
         elif any(target.startswith("telegram:") for target in configured_targets(config)):
@@ -70,7 +64,7 @@ def _telegram(facts: Facts) -> Iterator[Finding]:
 
 
 def _apprise(facts: Facts) -> Iterator[Finding]:
-    if not isinstance(config := facts.config, dict):
+    if not (config := facts.config):
         return
     defaults = (*config["defaults"]["deliver"], *config["defaults"]["away"])
     targets = {f"{url.partition(':')[0]}://***": url for url in defaults} | config["targets"]
@@ -82,7 +76,6 @@ def _apprise(facts: Facts) -> Iterator[Finding]:
 
 def watches(facts: Facts) -> Iterator[Finding]:
     if not facts.status:
-        yield Finding("ok", "Not tried, as no daemon answers.")
         return
     for each in facts.status["problems"]:
         fix = _FIXES[each["kind"]].format(quote(each["watch"]))

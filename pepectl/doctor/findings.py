@@ -1,7 +1,6 @@
 """What a check reports, and the facts that several checks need."""
 
 import os
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from pepectl import offline
@@ -9,11 +8,13 @@ from pepectl.client import Client, Refusal, Unreachable
 from pepewatchd import paths
 from pepewatchd.protocol.views import StatusView, TelegramView
 
+Result = Literal["ok", "warn", "fail"]
+
 _ANSWER_SECONDS = 10
 
 
 class Finding(NamedTuple):
-    result: Literal["ok", "warn", "fail"]
+    result: Result
     text: str
     fix: str | None = None
 
@@ -33,22 +34,19 @@ class Facts:
                 self.probe_failure = _try_probe(client)
         except (Unreachable, Refusal) as error:
             self.failure = error
-
-    @cached_property
-    def config(self) -> dict[str, Any] | Refusal:
-        if paths.unit_installed():  # Read it as the service would.
+        if paths.unit_installed():  # Read the configuration as the service would.
             os.environ["CREDENTIALS_DIRECTORY"] = paths.credentials_directory()
-        try:
-            return offline.answer("config")
-        except Refusal as refusal:
-            return refusal
+        self.config, self.config_error = _offline("config")
+        has_state = os.path.exists(paths.state_directory())
+        self.journal, self.journal_error = _offline("verify") if has_state else ({}, None)
 
-    @cached_property
-    def journal(self) -> dict[str, Any] | Refusal | None:
-        try:
-            return offline.answer("verify") if os.path.exists(paths.state_directory()) else None
-        except Refusal as refusal:
-            return refusal
+
+def _offline(job: str) -> tuple[dict[str, Any], str | None]:
+    """Return its answer, or nothing and the reason."""
+    try:
+        return offline.answer(job), None
+    except Refusal as refusal:
+        return {}, refusal.message
 
 
 def configured_targets(config: dict[str, Any]) -> list[str]:

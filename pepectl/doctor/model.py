@@ -11,10 +11,9 @@ _ANSWER_SECONDS = 15  # The daemon gives the server ten.
 
 
 def model(facts: Facts) -> Iterator[Finding]:
-    settings = facts.config["model"] if isinstance(facts.config, dict) else {}
     if not facts.status:
-        yield Finding("ok", "Not tried, as no daemon answers.")
         return
+    settings = facts.config.get("model", {})
     try:
         with Client(timeout=_ANSWER_SECONDS) as client:
             status = client.call("model.status")
@@ -25,7 +24,7 @@ def model(facts: Facts) -> Iterator[Finding]:
             else:
                 yield Finding("ok", f"None is configured. For --ask and chat: {_SETUP}")
     except Unreachable:
-        yield Finding("ok", "Not tried, as the daemon stopped answering.")
+        return
     except Refusal as refusal:
         yield Finding("fail", refusal.message, _SETUP)
 

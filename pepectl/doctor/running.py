@@ -67,8 +67,7 @@ def socket(facts: Facts) -> Iterator[Finding]:
     start = manager.typed("systemctl", "start", UNIT_NAME) if installed else "pepectl watch list"
     restart = how_to_restart()
     if isinstance(facts.failure, NotRunning):
-        journal = facts.journal if isinstance(facts.journal, dict) else {}
-        awaited = installed or journal.get("watches") or journal.get("held")
+        awaited = installed or facts.journal.get("watches") or facts.journal.get("held")
         yield Finding("fail" if awaited else "warn", str(facts.failure), start)
     elif isinstance(facts.failure, Refusal) and facts.failure.code == "unsupported_version":
         yield Finding("fail", f"The daemon is older than pepectl {__version__}.", restart)
@@ -91,10 +90,8 @@ def socket(facts: Facts) -> Iterator[Finding]:
             f"export PEPEWATCH_STATE_DIR={shlex.quote(status['state_dir'])}",
         )
     else:
-        text = (
-            f"The daemon (pid {status['pid']}) answers on {status['sockets'][0]} and runs probes."
-        )
-        yield Finding("ok", text)
+        where = status["sockets"][0]
+        yield Finding("ok", f"The daemon (pid {status['pid']}) answers on {where} and runs probes.")
 
 
 def _log(status: StatusView) -> str:

@@ -22,7 +22,8 @@ _SECRETS = (("telegram", "token"), ("model", "api_key"), ("web", "token"))
 
 def permissions(facts: Facts) -> Iterator[Finding]:
     state = paths.state_directory()
-    files = (*_inside(paths.credentials_directory()), *_inside(state))
+    folders = (paths.credentials_directory(), state)
+    files = [path for each in folders for path in sorted(glob(os.path.join(escape(each), "*")))]
     private = [(state, stat.S_IFDIR), *((path, stat.S_IFSOCK) for path in paths.sockets())]
     private += ((path, stat.S_IFREG) for path in files)
     faults = [fault for path, kind in private if (fault := _exposure(path, kind, 0o077))]
@@ -30,10 +31,6 @@ def permissions(facts: Facts) -> Iterator[Finding]:
         if fault := _exposure(path, stat.S_IFREG, forbidden, root_too=True):
             faults.append(fault)
     yield from faults or [Finding("ok", "State, socket and secrets are yours alone.")]
-
-
-def _inside(directory: str) -> list[str]:
-    return sorted(glob(os.path.join(escape(directory), "*")))
 
 
 def _exposure(path: str, kind: int, forbidden: int, root_too: bool = False) -> Finding | None:
@@ -58,7 +55,7 @@ def _exposure(path: str, kind: int, forbidden: int, root_too: bool = False) -> F
 def _named_files(facts: Facts) -> Iterator[tuple[str, int]]:
     """Yield the configuration and the files of its secrets, each with the modes it must lack."""
     path, text = paths.config_file(), ""
-    if isinstance(config := facts.config, dict):
+    if config := facts.config:
         with suppress(Refusal, OSError):
             document = ConfigFile(path).document
             text = document.as_string()
@@ -67,7 +64,7 @@ def _named_files(facts: Facts) -> Iterator[tuple[str, int]]:
                     file = os.path.join(os.path.dirname(path), os.path.expanduser(str(name)))
                     yield file, 0o026  # Root may share it with a group of the daemon's user.
     # Whoever can write the configuration can allow themselves to run commands through the bot.
-    has_secret = isinstance(config, dict) and any(each in text for each in _secrets(config))
+    has_secret = config and any(each in text for each in _secrets(config))
     yield path, 0o066 if has_secret else 0o022
 
 
@@ -104,10 +101,10 @@ def space(facts: Facts) -> Iterator[Finding]:
 
 def journal(facts: Facts) -> Iterator[Finding]:
     report = facts.journal
-    if report is None:
+    if facts.journal_error:
+        yield Finding("fail", facts.journal_error, f"ls -la {quote(paths.state_directory())}")
+    elif not report:
         yield Finding("ok", "Nothing is stored yet.")
-    elif isinstance(report, Refusal):
-        yield Finding("fail", report.message, f"ls -la {quote(paths.state_directory())}")
     elif report["damage"]:
         yield Finding("fail", report["damage"]["message"], "pepectl journal repair")
     elif report["torn"] and not facts.status:  # A running daemon may be in the middle of a write.

@@ -116,9 +116,10 @@ class Job:
 
     def _remind_daemon(self) -> None:
         """No answer is awaited: a daemon that hangs will read this when it goes on."""
-        with wire.connect(None, _GREETING_SECONDS) as connection:
+        connection = wire.Wire(None, _GREETING_SECONDS)
+        with connection.socket:
             if not self.watch:
-                wire.Wire(connection).send("watch.collect", {}, _GREETING_SECONDS)
+                connection.send("watch.collect", {})
 
 
 def _needed_variables(request: dict[str, Any]) -> dict[str, str]:

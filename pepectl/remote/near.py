@@ -109,7 +109,7 @@ def _ssh(options: list[str], destination: list[str], word: str) -> list[str]:
 
 def _converse(destination: list[str], args: list[str]) -> int:
     on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    word = Invocation(args, colour=not os.environ.get("NO_COLOR")).encode()
+    word = Invocation(args, colour=output.wants_colour()).encode()
     if _runs_a_command(args):
         on_terminal &= sys.stderr.isatty()  # A terminal there would merge the two streams.
         word += f" 'pepectl: that host {_NO_PEPECTL}'"
@@ -128,7 +128,7 @@ def _relay(destination: list[str], args: list[str]) -> int:
         acknowledged=waits,
         terminals=(sys.stdout.isatty(), sys.stderr.isatty()),
         columns=os.get_terminal_size().columns if sys.stdout.isatty() else 0,
-        colour=not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
+        colour=output.wants_colour(),
     )
     options = ["-T", *(_KEEP_ALIVE if waits else [])]
     command = _ssh(options, destination, ON_STDIN)

@@ -10,6 +10,7 @@ from pepectl.client import Client, Refusal, Unreachable
 from pepectl.display import output
 from pepectl.service import files, manager
 from pepectl.service.steps import Steps
+from pepectl.transport.autostart import start_daemon
 from pepewatchd import paths
 from pepewatchd.catalog.text import counted
 from pepewatchd.linux.files import sync_directory
@@ -147,8 +148,6 @@ def _take_back(steps: Steps, had_own_daemon: bool) -> None:
         _remove_units(steps, present)
         steps.systemctl("daemon-reload")
     if had_own_daemon:
-        from pepectl.transport.autostart import start_daemon
-
         with suppress(Unreachable):
             start_daemon().close()
 

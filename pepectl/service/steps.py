@@ -1,6 +1,7 @@
 """The changes that install and uninstall make. In a dry run each is only printed."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from pepectl.client import Client, Refusal, Unreachable
@@ -31,18 +32,13 @@ class Steps:
 
     def stop_own_daemon(self) -> bool:
         """Stop a daemon that systemd does not know, and say whether there was one."""
-        try:
-            with Client() as client:
-                status = client.status()
-                if status["under_systemd"]:
-                    return False
-                if self._announce(
-                    f"stop the daemon that runs outside systemd, pid {status['pid']}"
-                ):
-                    stop_daemon(Client())
-                return True
-        except (Unreachable, Refusal):
-            return False
+        with suppress(Unreachable, Refusal), Client() as client:
+            if (status := client.status())["under_systemd"]:
+                return False
+            if self._announce(f"stop the daemon that runs outside systemd, pid {status['pid']}"):
+                stop_daemon(client)
+            return True
+        return False
 
     def _announce(self, step: str) -> bool:
         if self.dry_run:

@@ -5,18 +5,13 @@ consumer has not taken yet waits here, up to a limit that ends that request alon
 """
 
 import asyncio
-import socket
-from collections import deque
-from contextlib import suppress
 from typing import Any, Generic, Self, TypeVar, cast
 
 from pepectl.transport.wire import Unreachable, encode_request, read_refusal
 from pepewatchd.protocol import frames
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.frames import Message
-from pepewatchd.protocol.limits import FRAME_BYTES
-
-_BACKLOG_BYTES = FRAME_BYTES
+from pepewatchd.protocol.limits import FRAME_BYTES, REQUESTS_PER_CLIENT
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,30 +29,24 @@ class Request(Generic[Item, Result]):
 
     def __init__(self) -> None:
         self.backlog_bytes = 0
-        self._waiting: deque[tuple[Message | Exception, int]] = deque()
-        self._ready = asyncio.Event()
+        self._waiting: asyncio.Queue[tuple[Message | Exception, int]] = asyncio.Queue()
 
     def put(self, message: Message | Exception, size: int = 0) -> None:
-        self._waiting.append((message, size))
+        self._waiting.put_nowait((message, size))
         self.backlog_bytes += size
-        self._ready.set()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Item:
-        while not self._waiting:
-            self._ready.clear()
-            await self._ready.wait()
-        message, size = self._waiting.popleft()
+        message, size = await self._waiting.get()
         self.backlog_bytes -= size
         if isinstance(message, Exception):
             raise message
         if error := message.get("error"):
             raise read_refusal(error)
         if "item" in message:
-            item: Item = message["item"]
-            return item
+            return cast(Item, message["item"])
         self.result = message["ok"]
         raise StopAsyncIteration
 
@@ -69,13 +58,13 @@ class Connection(asyncio.Protocol):
         self._decoder = frames.Decoder()
         self._last_id = 0
 
-    @classmethod
-    async def over(cls, connected: socket.socket) -> Self:
-        return (await asyncio.get_running_loop().create_unix_connection(cls, sock=connected))[1]
-
     @property
     def is_open(self) -> bool:
         return not self._transport.is_closing()
+
+    @property
+    def has_room(self) -> bool:
+        return self.is_open and len(self.requests) < REQUESTS_PER_CLIENT
 
     def start(self, op: str, args: dict[str, Any]) -> tuple[int, Request[Any, Any]]:
         self._last_id += 1
@@ -110,12 +99,11 @@ class Connection(asyncio.Protocol):
         request_id = message.get("id")
         if request_id is None:  # It is about the whole connection.
             raise read_refusal(message["error"])
-        with suppress(KeyError):
-            request = self.requests[request_id]
+        if request := self.requests.get(request_id):
             request.put(message, size)
             if "item" not in message:
                 del self.requests[request_id]
-            elif request.backlog_bytes > _BACKLOG_BYTES:
+            elif request.backlog_bytes > FRAME_BYTES:
                 request.put(Overrun())
                 self.abandon(request_id)
 

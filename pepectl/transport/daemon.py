@@ -1,6 +1,7 @@
 """The daemon, as an asyncio program sees it: connected to on demand, and waited for when away."""
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -10,7 +11,6 @@ from pepectl.transport import connecting, wire
 from pepectl.transport.connection import Connection, Overrun, Request
 from pepectl.transport.wire import Unreachable
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.limits import REQUESTS_PER_CLIENT
 from pepewatchd.protocol.views import NotificationView
 
 ANSWER_SECONDS = 30
@@ -68,7 +68,7 @@ class Daemon:
     def tell(self, op: str, /, **args: Any) -> None:
         """Ask for something that may as well be lost, and wait for nothing."""
         for connection in self._connections:
-            if connection.is_open and len(connection.requests) < REQUESTS_PER_CLIENT:
+            if connection.has_room:
                 connection.start(op, args)
                 return
 
@@ -128,11 +128,15 @@ class Daemon:
         async with self._connecting:
             self._connections = [each for each in self._connections if each.is_open]
             for connection in self._connections:
-                if len(connection.requests) < REQUESTS_PER_CLIENT:
+                if connection.has_room:
                     return connection
-            connected = await asyncio.to_thread(_connect)
-            self._connections.append(await Connection.over(connected))
-            return self._connections[-1]
+            return await self._adopt(await asyncio.to_thread(_connect))
+
+    async def _adopt(self, connected: socket.socket) -> Connection:
+        loop = asyncio.get_running_loop()
+        _, connection = await loop.create_unix_connection(Connection, sock=connected)
+        self._connections.append(connection)
+        return connection
 
     async def _reconnect(self) -> None:
         reconnection = connecting.Reconnection()
@@ -142,5 +146,5 @@ class Daemon:
                 return
             with suppress(Unreachable):
                 if connected := await asyncio.to_thread(reconnection.attempt, _connect):
-                    self._connections.append(await Connection.over(connected))
+                    await self._adopt(connected)
                     return

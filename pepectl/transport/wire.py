@@ -4,6 +4,7 @@ import os
 import socket
 import time
 from collections import deque
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
@@ -89,38 +90,48 @@ def _connect_patiently(path: str, timeout: float) -> socket.socket:
 class Wire:
     """A connection with several open requests, whose messages wait until they are asked for."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        self.socket = connection
+    def __init__(self, socket_path: str | None, timeout: float) -> None:
+        self.socket = connect(socket_path, timeout)
+        self.timeout = timeout
         self._decoder = frames.Decoder()
         self._open: dict[int, deque[Message]] = {}
         self._last_id = 0
 
-    def send(self, op: str, args: dict[str, Any], timeout: float) -> int:
+    def send(self, op: str, args: dict[str, Any]) -> int:
         self._last_id += 1
-        self._write({"id": self._last_id, "op": op, "args": args}, timeout)
-        self._open[self._last_id] = deque()
+        self._write({"id": self._last_id, "op": op, "args": args}, self.timeout)
         return self._last_id
 
-    def receive(self, request_id: int, deadline: float | None) -> Message:
-        """Return the next `item` or the `ok`. Raise its Refusal, or TimeoutError."""
-        waiting = self._open[request_id]
+    def request(
+        self, op: str, args: dict[str, Any], timeout: float | None, *, per_item: bool = False
+    ) -> Generator[Any, None, Any]:
+        """Yield the items and return the result, or raise its Refusal, or TimeoutError."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        request_id = self.send(op, args)
+        waiting = self._open[request_id] = deque()
+        message: Message = {"item": None}
+        try:
+            while "item" in (message := self._receive(waiting, deadline)):
+                yield message["item"]
+                if per_item and timeout:
+                    deadline = time.monotonic() + timeout
+        finally:
+            del self._open[request_id]
+            if "item" in message and self.socket.fileno() >= 0:  # It has not ended.
+                with suppress(Unreachable):
+                    self._write({"id": request_id, "op": "cancel"}, 1)
+        if error := message.get("error"):
+            raise read_refusal(error)
+        return message.get("ok")
+
+    def _receive(self, waiting: deque[Message], deadline: float) -> Message:
         while not waiting:
             for message, _ in self._decoder.feed(self._read(deadline)):
                 if message.get("id") is None:
                     waiting.append(message)  # It is about the whole connection.
                 elif message["id"] in self._open:
                     self._open[message["id"]].append(message)
-        message = waiting.popleft()
-        if "item" not in message:
-            del self._open[request_id]
-        if error := message.get("error"):
-            raise read_refusal(error)
-        return message
-
-    def abandon(self, request_id: int) -> None:
-        if self._open.pop(request_id, None) is not None and self.socket.fileno() >= 0:
-            with suppress(Unreachable):
-                self._write({"id": request_id, "op": "cancel"}, 1)
+        return waiting.popleft()
 
     def _write(self, message: Message, timeout: float) -> None:
         data = encode_request(message)
@@ -132,14 +143,13 @@ class Wire:
         except OSError:
             pass  # It hung up. What it said first, if anything, is there to be read.
 
-    def _read(self, deadline: float | None) -> bytes:
+    def _read(self, deadline: float) -> bytes:
         while True:
-            left = None if deadline is None else min(max(deadline - time.monotonic(), 0.001), 1e6)
             try:
-                self.socket.settimeout(left)
+                self.socket.settimeout(min(max(deadline - time.monotonic(), 0.001), 1e6))
                 data = self.socket.recv(256 * 1024)
             except TimeoutError:
-                if deadline is None or time.monotonic() < deadline:
+                if time.monotonic() < deadline:
                     continue
                 raise
             except OSError:

@@ -282,7 +282,7 @@ def test_messages_take_turns_and_their_line_is_bounded(agent, model):
     model.default = say("Next.")
     with agent.connect() as client:
         for number in range(MAX_IN_LINE):
-            client._wire.send("chat.prompt", {"text": str(number), "conversation": "ops"}, 45)
+            client._wire.send("chat.prompt", {"text": str(number), "conversation": "ops"})
         with pytest.raises(Refusal, match="await their reply"):
             client.call("chat.prompt", text="Too many", conversation="ops")
         release.set()

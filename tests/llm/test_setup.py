@@ -7,6 +7,7 @@ import pytest
 
 from pepectl.client import Refusal
 from pepectl.commands.model import saving, servers
+from pepectl.config_file import ConfigFile
 from tests.llm import providers
 from tests.support.model_server import API_KEY, ModelServer, fail, listing, say, verdict
 from tests.support.network import reserved_port
@@ -126,6 +127,7 @@ def test_a_url_is_taken_as_people_paste_it(typed):
 def test_every_way_to_write_the_section_can_be_saved(tmp_path, text, key):
     path, settings = tmp_path / "config.toml", {"base_url": "http://b/v1", "name": "y", **key}
     path.write_bytes(text.encode())
-    saving.save(str(path), settings, moves=True)
+    saving.put(config := ConfigFile(str(path)), settings, moves=True)
+    config.save()
     assert tomllib.loads(path.read_text()) == {"model": settings, "agent": {}}
     assert '# api_key = "old"' in path.read_text()

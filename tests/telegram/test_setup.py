@@ -10,7 +10,7 @@ from dataclasses import replace
 import pexpect
 import pytest
 
-from pepectl.commands.telegram import _save
+from pepectl.commands.telegram import _allow
 from pepectl.config_file import ConfigFile
 from pepewatchd.config import loading
 from tests.support.installation import BIN
@@ -169,7 +169,8 @@ def test_a_token_in_the_daemon_s_environment_is_used_and_not_written_down(pepe, 
 def test_any_layout_of_the_file_can_be_added_to(tmp_path, text):
     (path := tmp_path / "config.toml").write_text(text)
     before = loading.load(str(path), {})
-    _save(str(path), {"token": TOKEN}, 7)
+    _allow(config := ConfigFile(str(path)), {"token": TOKEN}, 7)
+    config.save()
     users = tuple(dict.fromkeys((*before.telegram.allowed_users, 7)))
     wanted = replace(before.telegram, token=TOKEN, allowed_users=users)
     assert loading.load(str(path), {}) == replace(before, telegram=wanted)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import tomlkit
 from tomlkit.items import Table
 
-from pepectl.config_file import ConfigFile, save_secret
+from pepectl.config_file import ConfigFile
 
 _OF_ONE_SERVER = ("api_key", "api_key_file", "extra")
 
@@ -16,9 +16,8 @@ def configured_url(path: str) -> str | None:
     return str(url).strip().rstrip("/") if url else None
 
 
-def save(path: str, settings: dict[str, str], *, moves: bool) -> list[str]:
+def put(config: ConfigFile, settings: dict[str, str], *, moves: bool) -> list[str]:
     """Return the keys that became comments, since the model `moves` to another server."""
-    config = ConfigFile(path)
     with config.section("model") as section:
         retired = {name: section[name] for name in _OF_ONE_SERVER if moves and name in section}
         written = dict(settings)
@@ -26,14 +25,13 @@ def save(path: str, settings: dict[str, str], *, moves: bool) -> list[str]:
             if moves:
                 server = urlsplit(settings["base_url"]).netloc.rpartition("@")[2]
                 key_file = written["api_key_file"] = f"{server}.key"
-            save_secret(path, key_file, written.pop("api_key"))
+            config.save_secret(key_file, written.pop("api_key"))
         section.update(written)
         for name, value in retired.items():
             home = section if isinstance(section, Table) else config.document
             home.add(tomlkit.comment(_one_line(name, value)))
     for name in retired.keys() - written.keys():
         del config.document["model"][name]  # Afresh: tomlkit's view of dotted keys goes stale.
-    config.save()
     return list(retired)
 
 

@@ -41,14 +41,12 @@ def setup(url: str | None, name: str | None, as_json: bool) -> None:
       pass show openai | pepectl model setup --url https://api.openai.com/v1 --name gpt-5-mini
     """
     from pepectl.commands.model import saving
-    from pepectl.config_file import check_writable
+    from pepectl.config_file import editable_path, editing
 
     if name is not None and not name.strip():
         raise Refusal("invalid", "--name is empty. Is a shell variable unset?")
     with connect() as client:
-        client.call("daemon.reload")  # So that a broken file is found before anyone's effort.
-        path = client.status()["config"]
-        check_writable(path)
+        path = editable_path(client)
         status: ModelView = client.call("model.status")
         present = saving.configured_url(path)
         found = {} if url is not None else servers.find_local(client)
@@ -64,9 +62,10 @@ def setup(url: str | None, name: str | None, as_json: bool) -> None:
         except Refusal as refusal:
             message = f"{_in_setups_words(refusal.message, url)}\nNothing was saved."
             raise Refusal(refusal.code, message) from None
-        for retired in saving.save(path, settings, moves=moves):
-            output.notice(f"The former server's {retired} is kept there as a comment.", "dim")
-        client.call("daemon.reload")
+        with editing(client) as config:
+            retired = saving.put(config, settings, moves=moves)
+        for each in retired:
+            output.notice(f"The former server's {each} is kept there as a comment.", "dim")
         if not (key or keeps_key) and client.call("model.status")["has_key"]:
             output.notice("The credential model-api-key now goes to this server.", "yellow")
     if as_json:

@@ -62,12 +62,9 @@ def cancel(names: tuple[str, ...], every: bool, kill: bool, as_json: bool) -> in
 
     if every == bool(names):
         raise click.UsageError("Name the watches to cancel, or give --all.")
-    if not every:
-        return _change_each(end, done, names, as_json)
-    with connect() as client:
-        watches = client.watches(["active"])
     # The latest first, or one that follows another would expire, and say so.
-    return _change_each(end, done, watches[::-1], as_json, ended_is_fine=True)
+    chosen = names or connect().watches(["active"])[::-1]
+    return _change_each(end, done, chosen, as_json)
 
 
 def _change_each(
@@ -75,8 +72,6 @@ def _change_each(
     done: Callable[[Watch], str],
     names: Sequence[Watch | str],
     as_json: bool,
-    *,
-    ended_is_fine: bool = False,
 ) -> int:
     """Change each watch. One bad id does not keep the others from being done."""
     status, changed = 0, []
@@ -85,7 +80,8 @@ def _change_each(
             try:
                 changed.append(change(client, name))
             except Refusal as refusal:
-                if not (ended_is_fine and refusal.code == "wrong_state"):
+                # One that we listed ourselves may have ended since.
+                if isinstance(name, str) or refusal.code != "wrong_state":
                     status = max(exits.complain(refusal), status)
             else:
                 if not as_json:

@@ -58,7 +58,7 @@ def list_watches(filters: tuple[str, ...], every: bool, as_json: bool) -> int:
             (*["HOST"] * has_hosts, "ID", "STATE", "CHECKS", "NEXT", "CONDITION", "LAST RESULT"),
             [[*[str(w.get("host"))] * has_hosts, *_row(w, time.time())] for w in watches],
             shrink=("CONDITION", "LAST RESULT", "ID"),
-            omit=("CONDITION",),
+            omit="CONDITION",
         )
         if left_out:
             output.notice(f"{left_out:,} more have finished. See: pepectl list --all", "dim")

@@ -27,9 +27,7 @@ def show(name: str, as_json: bool) -> None:
     if as_json:
         output.print_json(watch)
         return
-    title = watch["id"] + (
-        "" if watch["description"] == watch["id"] else f": {watch['description']}"
-    )
+    title = ": ".join(dict.fromkeys((watch["id"], watch["description"])))
     output.write(output.paint(visible(title), "bold"))
     now = time.time()
     fields: list[tuple[str, str | None]] = [

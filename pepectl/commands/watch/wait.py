@@ -1,6 +1,7 @@
 """`pepectl watch wait`, and the waiting of `watch add --wait`."""
 
 import time
+from contextlib import suppress
 
 import click
 
@@ -74,7 +75,9 @@ def wait_for(client: Client, watch: Watch, timeout: float | None, as_json: bool,
     has_fired = watch["state"] == "done" or watch["fires"] > fires
     if as_json:
         output.print_json(watch)
-        _confirm(client, list(unconfirmed.values()))
+        with suppress(Unreachable):  # A repeat at the next terminal beats holding up a script.
+            for notification in unconfirmed.values():
+                client.confirm(notification)
     elif has_fired and watch["text"] not in printed.values():
         output.say(delivery.message(watch, time.time()))
     if has_fired:
@@ -84,14 +87,6 @@ def wait_for(client: Client, watch: Watch, timeout: float | None, as_json: bool,
     if not (watch["expiry_text"] and printed):
         output.notice(watch["expiry_text"] or f"{watch['id']} {ending}.{_last_error(watch)}")
     return exits.NOT_FIRED
-
-
-def _confirm(client: Client, notifications: list[Notification]) -> None:
-    try:
-        for notification in notifications:
-            client.confirm(notification)
-    except Unreachable:
-        return  # The next terminal repeats it, which is better than holding up a script.
 
 
 def _last_result(client: Client, watch: Watch) -> str:
