@@ -6,7 +6,7 @@ import click
 
 from pepectl.display import output
 from pepectl.options import json_option
-from pepectl.transport.connecting import connect, connect_if_running, how_to_start, stop_daemon
+from pepectl.transport.connecting import connect, how_to_start
 from pepectl.transport.wire import how_to_restart
 from pepewatchd import __version__, paths
 from pepewatchd.catalog.presenter import delivery, states
@@ -65,21 +65,16 @@ def reload() -> None:
 @click.command()
 def stop() -> None:
     """Stop the daemon. Its watches wait for the next start."""
-    # Asked directly, systemd's daemon would be started again at once.
-    stopped_unit = paths.unit_installed() and _stop_units()
-    client = connect_if_running()
-    if client is None:
-        stopped = f"Stopped. Nothing is checked until it starts again. {how_to_start()}"
-        output.notice(stopped if stopped_unit else "The daemon is not running.")
-        return
-    stop_daemon(client)
-    output.notice("Stopped. Nothing is checked until the daemon starts again.")
-
-
-def _stop_units() -> bool:
     from pepectl.service import manager
+    from pepectl.transport.lifecycle import connect_if_running, stop_daemon
 
-    if manager.unreachable():
-        return False
-    manager.systemctl("stop", paths.UNIT_NAME, paths.SOCKET_UNIT)
-    return True
+    # Asked directly, systemd's daemon would be started again at once.
+    if has_unit := paths.unit_installed() and not manager.unreachable():
+        manager.systemctl("stop", paths.UNIT_NAME, paths.SOCKET_UNIT)
+    if client := connect_if_running():
+        stop_daemon(client)
+        output.notice("Stopped. Nothing is checked until the daemon starts again.")
+    elif has_unit:
+        output.notice(f"Stopped. Nothing is checked until it starts again. {how_to_start()}")
+    else:
+        output.notice("The daemon is not running.")

@@ -14,8 +14,8 @@ from pepectl.display import output
 from pepectl.display.progress import Progress, results
 from pepewatchd.catalog import SECTIONS
 from pepewatchd.catalog.durations import format_duration
-from pepewatchd.catalog.network import NOT_CHECKED
 from pepewatchd.catalog.presenter.results import missing
+from pepewatchd.catalog.triggers import NOT_CHECKED
 from pepewatchd.protocol.errors import Refusal
 
 if TYPE_CHECKING:

@@ -170,7 +170,7 @@ def _restart_daemon() -> None:
 
     blocked = signal.pthread_sigmask(signal.SIG_SETMASK, [])
     with suppress(*SHORTAGES):
-        from pepectl.transport.autostart import spawn
+        from pepectl.transport.lifecycle import spawn
 
-        spawn(paths.log_file())
+        spawn()
     signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

@@ -10,7 +10,7 @@ from pepectl.client import Client, Refusal, Unreachable
 from pepectl.display import output
 from pepectl.service import files, manager
 from pepectl.service.steps import Steps
-from pepectl.transport.autostart import start_daemon
+from pepectl.transport.lifecycle import start_daemon
 from pepewatchd import paths
 from pepewatchd.catalog.text import counted
 from pepewatchd.linux.files import sync_directory

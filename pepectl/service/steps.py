@@ -7,7 +7,7 @@ from pathlib import Path
 from pepectl.client import Client, Refusal, Unreachable
 from pepectl.display import output
 from pepectl.service import files, manager
-from pepectl.transport.connecting import stop_daemon
+from pepectl.transport.lifecycle import stop_daemon
 
 
 class Steps:

@@ -94,6 +94,6 @@ def _sweep(place: str) -> None:
 def _start_daemon_if_awaited() -> None:
     """Start the daemon if it has state, so that the first login after a reboot resumes watches."""
     if may_start() and os.path.exists(os.path.join(paths.state_directory(), "journal")):
-        from pepectl.transport.autostart import spawn
+        from pepectl.transport.lifecycle import spawn
 
-        spawn(paths.log_file())
+        spawn()

@@ -1,23 +1,18 @@
 """Reach the daemon, start it where that is our job, wait for it to come back, and stop it."""
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import TypeVar
 
-from pepectl.client import Client, NotRunning, Refusal, Unreachable
+from pepectl.client import Client, NotRunning, Unreachable
 from pepectl.display import output
 from pepewatchd import paths
-from pepewatchd.linux.process import Identity
 
 _MAX_IDS = 10_000
 _RETRY_SECONDS = 0.1
 _SLOWEST_RETRY_SECONDS = 1
 _CRASH_PATIENCE_SECONDS = 5  # Whoever killed the daemon may be about to start it.
-_STOP_SECONDS = 30
-_SOCKET_PATIENCE_SECONDS = 3  # For a daemon that is starting, stopping or replacing its socket.
 
 T = TypeVar("T")
 
@@ -33,37 +28,9 @@ def connect_or_start(*, start: bool = True) -> tuple[Client, bool]:
     except NotRunning as error:
         if not (start and may_start()):
             raise Unreachable(f"{error} {how_to_start()}") from None
-    from pepectl.transport.autostart import start_daemon
+    from pepectl.transport.lifecycle import start_daemon
 
     return start_daemon(), True
-
-
-def connect_if_running() -> Client | None:
-    """Return None only if no daemon runs, which a missing socket does not prove."""
-    directory, deadline = paths.state_directory(), time.monotonic() + _SOCKET_PATIENCE_SECONDS
-    while True:
-        with suppress(NotRunning):
-            return Client()
-        if not _is_locked(directory):
-            return None
-        if time.monotonic() > deadline:
-            raise Unreachable(
-                f"A daemon runs on {directory}, but does not listen on {paths.sockets()[0]}. Set "
-                "PEPEWATCH_SOCKET as it has it, or kill it; 'pgrep -af pepewatchd' gives its pid."
-            )
-        time.sleep(_RETRY_SECONDS)
-
-
-def _is_locked(directory: str) -> bool:
-    try:
-        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
 
 
 class Reconnection:
@@ -124,19 +91,6 @@ def reconnect(deadline: float | None = None) -> Client:
             output.notice("The daemon is away; waiting for it.", "dim")
             told = True
     raise TimeoutError
-
-
-def stop_daemon(client: Client) -> None:
-    """Stop the daemon, and return once its process has ended, and so let go of its lock."""
-    with client:
-        pid = client.call("daemon.stop")["pid"]
-    deadline = time.monotonic() + _STOP_SECONDS
-    with suppress(PermissionError):  # /proc may hide it.
-        while Identity.of(pid):
-            if time.monotonic() > deadline:
-                stuck = f"The daemon (pid {pid}) has not stopped. Is its disk stuck?"
-                raise Refusal("timeout", stuck)
-            time.sleep(0.01)
 
 
 def how_to_start() -> str:

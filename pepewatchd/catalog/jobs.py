@@ -1,9 +1,9 @@
 """The options of `pepectl run`."""
 
 from pepewatchd.catalog.entries import Option
-from pepewatchd.catalog.local import OK_STATUS
 from pepewatchd.catalog.options import OPTIONS, SECTIONS
 from pepewatchd.catalog.rules import RULES
+from pepewatchd.catalog.triggers import OK_STATUS
 
 # Those of a watch's options that a job has too, and that an edit may change.
 JOB_OPTIONS = ("deliver", "message", "compose", "then", "until")

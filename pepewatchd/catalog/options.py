@@ -1,7 +1,7 @@
 """The options of a whole watch, under the headings that help and the manual give them."""
 
-from pepewatchd.catalog.commands import EVIDENCE
 from pepewatchd.catalog.entries import Option
+from pepewatchd.catalog.triggers import EVIDENCE
 
 _WHEN_IT_FIRES = (
     Option(

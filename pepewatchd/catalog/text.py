@@ -1,4 +1,4 @@
-"""Keep other people's text inert and short, and count in words."""
+"""Keep other people's text inert and short, and put numbers in words."""
 
 import re
 
@@ -40,6 +40,11 @@ def readable(text: str) -> str:
 
 def shortened(text: str, characters: int) -> str:
     return text if len(text) <= characters else f"{text[: characters - 1]}…"
+
+
+def format_number(value: float) -> str:
+    """Return it in full, and a whole one without a fraction."""
+    return repr(value).removesuffix(".0")
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

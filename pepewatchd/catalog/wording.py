@@ -7,6 +7,7 @@ from typing import Any
 
 from pepewatchd.catalog import RULES, TRIGGERS, Option
 from pepewatchd.catalog.durations import format_duration
+from pepewatchd.catalog.text import format_number
 
 Values = Mapping[str, Any]
 
@@ -50,12 +51,7 @@ def describe_rules(settings: Values, rules: Values, said: Container[str] = ()) -
     return ", ".join(filter(None, phrases))
 
 
-def format_number(value: float) -> str:
-    """Return it in full, and a whole one without a fraction."""
-    return repr(value).removesuffix(".0")
-
-
-def is_given(value: object) -> bool:
+def _is_given(value: object) -> bool:
     """Say whether an option has a value. The number 0 is one."""
     return value is not None and value is not False and value != () and value != []
 
@@ -86,7 +82,7 @@ def _given_words(options: Iterable[Option], values: Values) -> dict[str, str]:
     return {
         each.name: _words(each, values[each.name])
         for each in options
-        if each.name in values and is_given(values[each.name])
+        if each.name in values and _is_given(values[each.name])
     }
 
 
@@ -94,7 +90,7 @@ def _phrases(options: Iterable[Option], values: Values) -> list[str]:
     return [
         option.phrase.format(_words(option, each))
         for option in options
-        if option.phrase and is_given(values.get(option.name))
+        if option.phrase and _is_given(values.get(option.name))
         for each in (values[option.name] if option.repeatable else [values[option.name]])
     ]
 

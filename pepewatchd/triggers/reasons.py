@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from pepewatchd.catalog.text import well_formed
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number, well_formed
 from pepewatchd.triggers.matching.patterns import compile_pattern
 from pepewatchd.watches.condition import Check, Condition, Part, PartProgress, Rules
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
 from pepewatchd.catalog import TRIGGERS, Kind
-from pepewatchd.catalog.commands import EVIDENCE
 from pepewatchd.catalog.credentials import Source
 from pepewatchd.catalog.text import well_formed
+from pepewatchd.catalog.triggers import EVIDENCE
 from pepewatchd.catalog.wording import describe, name_opposite
 
 Settings = dict[str, Any]  # Plain values: "kind", and what the catalog lists for that kind.

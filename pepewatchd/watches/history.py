@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.catalog.presenter import results
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number
 from pepewatchd.protocol.views import HistoryEvent
 from pepewatchd.watches.condition import Check, Condition, PartProgress
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from pepewatchd.catalog import RULES
 from pepewatchd.catalog.credentials import HIDDEN
-from pepewatchd.catalog.text import shortened, well_formed
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number, shortened, well_formed
 from pepewatchd.protocol.views import CheckView, NotificationView, PartView
 from pepewatchd.watches.condition import Check, Part, PartProgress
 from pepewatchd.watches.messages import timestamp

@@ -9,7 +9,7 @@ from pepectl.client import Refusal, working_directory
 from pepectl.commands.watch.parser import Stated
 from pepectl.options import Moment
 from pepewatchd.catalog import JOINS, OPTIONS, RULES, TRIGGERS, Kind, Option
-from pepewatchd.catalog.commands import EVIDENCE
+from pepewatchd.catalog.triggers import EVIDENCE
 from pepewatchd.paths import PLAIN_PATH
 from pepewatchd.protocol.limits import TEXT_BYTES
 

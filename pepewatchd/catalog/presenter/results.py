@@ -5,8 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.catalog.presenter.moments import epoch, relative, roughly
-from pepewatchd.catalog.text import visible
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number, visible
 from pepewatchd.protocol.views import PartView, WatchView
 
 Check = Mapping[str, Any]  # A check's view, or its stored fields.

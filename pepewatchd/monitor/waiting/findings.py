@@ -4,7 +4,7 @@ import os
 import re
 
 from pepewatchd.catalog.rules import STATE_RULES
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number
 from pepewatchd.triggers.reasons import matching_lines
 from pepewatchd.watches.condition import Observation, Part, Rules
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from pepewatchd.catalog import RULES, TRIGGERS
 from pepewatchd.catalog.credentials import HIDDEN
-from pepewatchd.catalog.network import NOT_CHECKED
 from pepewatchd.catalog.rules import STATE_RULES
 from pepewatchd.catalog.text import well_formed
+from pepewatchd.catalog.triggers import NOT_CHECKED
 from pepewatchd.processes.environment import unpack
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.base import Preparation, Setup, Trigger

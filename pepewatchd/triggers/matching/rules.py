@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.matching.field import compile_field
 from pepewatchd.triggers.matching.numbers import has_size_suffix, parse_number

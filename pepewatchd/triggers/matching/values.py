@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from pepewatchd import threads
 from pepewatchd.catalog.durations import format_duration
-from pepewatchd.catalog.wording import format_number
+from pepewatchd.catalog.text import format_number
 from pepewatchd.protocol.limits import KIB, MIB, OUTPUT_KEPT_BYTES
 from pepewatchd.triggers.matching import field
 from pepewatchd.triggers.matching.numbers import (
