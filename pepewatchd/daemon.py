@@ -123,7 +123,7 @@ class Daemon:
     async def _serve(self, parts: Wiring, disk: RealDisk, listeners: Listeners) -> None:
         await parts.ledger.purge()
         server = Server(lru_cache(lambda group: operations_of(parts.api(self, group))))
-        supervisor = systemd.Supervisor(parts.ledger)
+        reporter = systemd.Reporter(parts.ledger)
         state = parts.ledger.durable
         log.info(
             "pepewatchd %s is ready on %s, with %d active watches and %d held messages.",
@@ -143,10 +143,10 @@ class Daemon:
             server.serve(path, listener)
             if os.path.isabs(path):
                 keepers.start(keep_listening(path))
-        supervisor.ready()
+        reporter.ready()
         parts.ledger.broken.add_done_callback(lambda _: self.stop())
         await self._stop.wait()
-        supervisor.stopping()
+        reporter.stopping()
         await keepers.close()
         await server.close()
         await parts.close()

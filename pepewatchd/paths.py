@@ -68,11 +68,9 @@ def credentials_directory() -> str:
 
 def data_home() -> str:
     """Return the directory above man pages and completions that no package manager owns."""
-    return (
-        "/usr/local/share"
-        if _is_root()
-        else _if_usable(BaseDirectory.xdg_data_home, ".local/share")
-    )
+    if _is_root():
+        return "/usr/local/share"
+    return _if_usable(BaseDirectory.xdg_data_home, ".local/share")
 
 
 def unit_directory() -> str:

@@ -43,7 +43,7 @@ def refuse_to_start(passed: list[socket.socket], cause: str) -> None:
                         client.send(answer, socket.MSG_DONTWAIT)
 
 
-class Supervisor:
+class Reporter:
     """Does nothing outside systemd."""
 
     def __init__(self, ledger: Ledger) -> None:

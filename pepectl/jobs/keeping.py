@@ -26,14 +26,12 @@ def mask_for(job: Job) -> Mask:
     return Mask([*ours, *secret_values(os.environ)])
 
 
-def with_output(
-    ending: Ending, relays: Sequence[Relay], job: Job, request: Mapping[str, Any]
-) -> Ending:
+def with_output(ending: Ending, relays: Sequence[Relay], job: Job) -> Ending:
     """Add the end of the output, unless the caller alone has a use for it."""
     if not any(relay.tail for relay in relays):
         return ending
-    is_success = not ending.trouble and is_ok(ending.status or 0, request.get("ok_status"))
-    if is_success and not (request["detached"] or _uses_output(request) or _now_uses_output(job)):
+    is_success = not ending.trouble and is_ok(ending.status or 0, job.request.get("ok_status"))
+    if is_success and not _uses_output(job):
         return ending
     with suppress(*SHORTAGES):
         mask, line = mask_for(job), b""
@@ -45,16 +43,16 @@ def with_output(
     return ending
 
 
-def _uses_output(options: Mapping[str, Any]) -> bool:
-    return "{output}" in (options.get("message") or "") or any(
-        options.get(name) for name in ("compose", "then")
-    )
-
-
-def _now_uses_output(job: Job) -> bool:
-    """It may have been edited while it ran."""
-    with suppress(Refusal, Unreachable, *SHORTAGES):
+def _uses_output(job: Job) -> bool:
+    if job.request["detached"] or _names_output(job.request):
+        return True
+    with suppress(Refusal, Unreachable, *SHORTAGES):  # It may have been edited while it ran.
         if job.watch:
             with Client(timeout=_ANSWER_SECONDS) as client:
-                return _uses_output(client.show(job.watch["id"]))
+                return _names_output(client.show(job.watch))
     return False
+
+
+def _names_output(options: Mapping[str, Any]) -> bool:
+    message = options.get("message") or ""
+    return bool("{output}" in message or options.get("compose") or options.get("then"))

@@ -15,7 +15,7 @@ from pepectl.display import output
 from pepectl.transport import wire
 from pepectl.transport.connecting import connect, may_start
 from pepewatchd import paths
-from pepewatchd.catalog.credentials import secret_values
+from pepewatchd.catalog.credentials import SECRET_VARIABLES, secret_values
 from pepewatchd.linux.files import sync_directory
 from pepewatchd.linux.process import Identity
 from pepewatchd.protocol import frames, jobs
@@ -31,18 +31,17 @@ T = TypeVar("T")
 class Job:
     """Its `watch` is None unless the daemon has it, and its `file` if nothing could be written."""
 
-    def __init__(self) -> None:
+    def __init__(self, request: dict[str, Any]) -> None:
+        """Ask the daemon, or else leave the request for it. Only a usage error is raised."""
+        self.request = request  # The arguments of `watch.run`.
         self.watch: Watch | None = None
         self.file: JobFile | None = None
         self.secrets: list[str] | None = None  # The daemon's, which must not reach the file.
         self._process = str(Identity.of(os.getpid()))
         self._state_directory = paths.state_directory()
-
-    def register(self, request: dict[str, Any]) -> None:
-        """Ask the daemon, or else leave the request for it. Only a usage error is raised."""
         try:
             with connect() as client:
-                self._ask(client, request)
+                self._ask(client)
             return
         except Refusal as refusal:
             if refusal.code in exits.USAGE_CODES:
@@ -54,7 +53,7 @@ class Job:
             reason = str(error)
         except SHORTAGES as error:
             reason = f"Cannot ask the daemon: {_cause(error)}."
-        if self._leave(request):
+        if self._leave():
             outlook = "Its ending is kept, and told when the daemon can"
         else:
             outlook = "Nothing can be written, so no message will follow"
@@ -67,7 +66,9 @@ class Job:
             except SHORTAGES as error:
                 output.notice(f"pepectl: cannot write {self.file.path}: {_cause(error)}.", "red")
 
-    def end(self, ending: Ending) -> None:
+    def end(self, ending: Ending) -> int:
+        """Leave the ending for the daemon, and return its status."""
+        assert ending.status is not None
         self.write(ending)
         with suppress(*SHORTAGES):
             if self.file:
@@ -80,8 +81,9 @@ class Job:
                 _restart_daemon()
             elif self.watch:
                 output.notice("The daemon is down. The message goes out when it is back.", "yellow")
+        return ending.status
 
-    def _ask(self, client: Client, request: dict[str, Any]) -> None:
+    def _ask(self, client: Client) -> None:
         try:
             status = client.run("daemon.status", {}, _GREETING_SECONDS)
         except TimeoutError:
@@ -90,12 +92,12 @@ class Job:
             raise Refusal("forbidden", "The daemon is another user's, and cannot watch this job.")
         self._state_directory = status["state_dir"]
         self._make_file()
-        request = client.from_here(request) | {"process": self._process, "secrets": True}
+        request = client.from_here(self.request | {"process": self._process, "secrets": True})
         answer = client.call("watch.run", **request)
         self.secrets, self.watch = answer.pop("secrets"), answer
 
-    def _leave(self, request: dict[str, Any]) -> bool:
-        request = request | {"umask": umask(), "started_at": time.time()}
+    def _leave(self) -> bool:
+        request = self.request | {"umask": umask(), "started_at": time.time()}
         request["environment"] = _needed_variables(request)
         is_left = self._anywhere(jobs.REQUEST + self._process, partial(_write_whole, request))
         self._make_file()
@@ -125,9 +127,10 @@ class Job:
 def _needed_variables(request: dict[str, Any]) -> dict[str, str]:
     """A --then runs with them all. Any other request needs those that it holds, to mask them."""
     if "then" in request:
-        return dict(os.environ)
-    texts = "\n".join(each for each in request.values() if isinstance(each, str))
-    held = {each for each in secret_values(os.environ) if each in texts}
+        return {name: value for name, value in os.environ.items() if name not in SECRET_VARIABLES}
+    packed = frames.pack(request)
+    secrets = secret_values(os.environ)
+    held = {each for each in secrets if each.encode(errors="surrogatepass") in packed}
     return {name: value for name, value in os.environ.items() if value in held}
 
 

@@ -32,8 +32,7 @@ _WORKING_BYTES = 2 * MIB  # What passing output on and saving an ending may need
 
 def in_foreground(words: list[str], request: dict[str, Any], announce: Announce) -> int:
     """Return the command's status, negative for a signal."""
-    job = Job()
-    job.register(request)
+    job = Job(request)
     if job.watch:
         announce(job.watch)
     # Two streams that go to one place share a relay, which keeps their order.
@@ -45,10 +44,10 @@ def in_foreground(words: list[str], request: dict[str, Any], announce: Announce)
         supervisor.start(words)
     except (OSError, MemoryError) as error:
         if isinstance(error, OSError) and error.errno not in (errno.EAGAIN, errno.ENOMEM):
-            return _end(job, command.complain(words, error))
+            return job.end(command.complain(words, error))
         job.write(Ending(None, 0, [], "no process or memory was left to supervise it"))
-        return _end(job, command.complain(words, command.become(words)))
-    status = _end(job, with_output(supervisor.wait(), relays, job, request))
+        return job.end(command.complain(words, command.become(words)))
+    status = job.end(with_output(supervisor.wait(), relays, job))
     if lost := next((relay.error for relay in relays if relay.error), None):
         output.notice(f"pepectl: cannot write the command's output: {lost.strerror}.", "red")
         return status or exits.FAILED
@@ -61,9 +60,7 @@ def detached(words: list[str], request: dict[str, Any], announce: Announce) -> i
         ours, theirs = socket.socketpair()
         child = os.fork()
     except OSError as error:
-        job = Job()
-        job.register(request)
-        return _end(job, command.complain(words, error))
+        return Job(request).end(command.complain(words, error))
     if child:
         theirs.close()
         return _await_start(child, ours)
@@ -88,15 +85,14 @@ def _in_background(
 ) -> int:
     os.close(0)
     os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
-    job = Job()
-    job.register(request)
+    job = Job(request)
     with suppress(*SHORTAGES):
         from pepectl.jobs.systemd import leave_login
 
         if warning := leave_login(f"Pepewatch job {job.watch['id'] if job.watch else ''}"):
             output.notice(warning, "yellow")
     if not _may_start(caller):
-        return _end(job, Ending(-signal.SIGINT, 0, [], "it was interrupted before it started"))
+        return job.end(Ending(-signal.SIGINT, 0, [], "it was interrupted before it started"))
     room = Room(os.path.dirname(job.file.path) if job.file else "")
 
     def save(piece: bytes) -> None:
@@ -114,7 +110,7 @@ def _in_background(
     try:
         supervisor.start(words, {1: 0, 2: 0})
     except OSError as error:
-        return _end(job, command.complain(words, error))
+        return job.end(command.complain(words, error))
     with suppress(OSError):  # The caller may be gone, and the job goes on.
         if job.watch:
             announce(job.watch)
@@ -125,7 +121,7 @@ def _in_background(
     ending = supervisor.wait()
     with suppress(*SHORTAGES):
         save(masked.finish())
-    return _end(job, with_output(ending, relays, job, request))
+    return job.end(with_output(ending, relays, job))
 
 
 def _may_start(caller: socket.socket) -> bool:
@@ -134,12 +130,6 @@ def _may_start(caller: socket.socket) -> bool:
         return bool(caller.recv(1))
     except ConnectionError:
         return False
-
-
-def _end(job: Job, ending: Ending) -> int:
-    job.end(ending)
-    assert ending.status is not None
-    return ending.status
 
 
 def _opened(openers: Sequence[Callable[[], Relay]]) -> list[Relay]:

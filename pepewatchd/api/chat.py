@@ -18,10 +18,7 @@ from pepewatchd.llm.replies import Message
 from pepewatchd.processes import environment
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import SESSION_CHARACTERS
-from pepewatchd.protocol.views import (
-    ConversationView,
-    TurnView,
-)
+from pepewatchd.protocol.views import ConversationView, TurnView
 from pepewatchd.store.ledger import Ledger
 
 _LONGEST_NAME = SESSION_CHARACTERS + len("terminal:")

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 HIDDEN = "***"
+SECRET_VARIABLES = ("PEPEWATCH_TELEGRAM_TOKEN", "PEPEWATCH_MODEL_API_KEY", "PEPEWATCH_WEB_TOKEN")
 # What to keep beyond a cut, to know a secret that lies across it. No web server takes a longer one.
 MARGIN_BYTES = 8192
 

@@ -4,8 +4,7 @@ import json
 import os
 import re
 import stat
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import Field, fields
 from typing import Any
 
@@ -14,6 +13,7 @@ from pepewatchd.config.settings import Config
 from pepewatchd.protocol.errors import did_you_mean
 from pepewatchd.protocol.limits import CONFIG_BYTES
 
+_MANUAL = " See pepewatch.toml(5)."
 _SECTIONS: dict[str, Any] = {
     section.name: section.type for section in fields(Config) if section.name != "targets"
 }
@@ -70,12 +70,14 @@ def read_text(path: str) -> str:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    import tomllib
+
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{error}.{_syntax_hint(str(error), text)}{_MANUAL}") from None
     except RecursionError:
-        raise ValueError("its values are nested too deeply. See pepewatch.toml(5).") from None
+        raise ValueError(f"its values are nested too deeply.{_MANUAL}") from None
 
 
 def _syntax_hint(error: str, text: str) -> str:
@@ -102,9 +104,6 @@ def _refuse_unknown(document: dict[str, Any]) -> None:
                 raise ValueError(f"unknown key '{key[:80]}' under [{section}].{hint or _MANUAL}")
 
 
-_MANUAL = " See pepewatch.toml(5)."
-
-
 def _belongs_under(key: str) -> str:
     homes = [f"[{section}]" for section, names in keys().items() if key in names]
     return f" It belongs under {' or '.join(homes)}." if homes else ""
@@ -117,10 +116,7 @@ def _section(name: str, table: dict[str, Any], directory: str, environ: Mapping[
         if "secret" in key.metadata:
             source, value = _find_secret(name, key, table, directory, environ) or (source, None)
         if value is not None:
-            try:
-                found[key.name] = key.metadata["read"](value)
-            except ValueError as error:
-                raise ValueError(f"{source} {error}.") from None
+            found[key.name] = _read(source, key.metadata["read"], value)
     return _SECTIONS[name](**found)
 
 
@@ -155,14 +151,13 @@ def _secret_file(path: str, source: str) -> str:
 
 
 def _targets(table: dict[str, Any]) -> dict[str, str]:
-    targets = {}
-    for name, target in table.items():
-        try:
-            values.target_name(name)
-        except ValueError as error:
-            raise ValueError(f"the target name '{name[:80]}' {error}") from None
-        try:
-            targets[name] = values.text(target)
-        except ValueError as error:
-            raise ValueError(f"{name} under [targets] {error}.") from None
-    return targets
+    for name in table:
+        _read(f"the target name '{name[:80]}'", values.target_name, name)
+    return {name: _read(f"{name} under [targets]", values.text, url) for name, url in table.items()}
+
+
+def _read(source: str, reader: Callable[[Any], Any], value: object) -> Any:
+    try:
+        return reader(value)
+    except ValueError as error:
+        raise ValueError(f"{source} {error}.") from None

@@ -10,7 +10,6 @@ from pepewatchd.catalog.credentials import Mask
 from pepewatchd.config import values
 from pepewatchd.protocol.errors import Refusal
 
-SECRET_VARIABLES = ("PEPEWATCH_TELEGRAM_TOKEN", "PEPEWATCH_MODEL_API_KEY", "PEPEWATCH_WEB_TOKEN")
 # A shorter "secret", such as the api_key "ollama" of a local server, would blot out plain words.
 _SHORTEST_SECRET = 7
 

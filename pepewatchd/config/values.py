@@ -70,7 +70,7 @@ def targets(value: object) -> tuple[str, ...]:
 
 def target_name(value: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,100}", value):
-        raise ValueError("may hold only letters, digits, _ . -")
+        raise ValueError("may hold only letters, digits, '_', '.' and '-'")
     return value
 
 

@@ -69,12 +69,13 @@ class JobAdmission:
         """Leave out, with a warning, each target and option that would be refused."""
         works: dict[str, Any] = {"program": "job"}
         warnings: list[str] = []
+        mask = self._config.mask(variables.secrets_among(fields.raw("environment")))
 
         async def attempt(what: str, **options: Any) -> bool:
             try:
                 await self._as_asked(Fields(works | options, "job", fields.now), None, process)
             except Refusal as refusal:
-                warnings.append(self._config.hide_secrets(f"Left out {what}: {refusal.message}"))
+                warnings.append(mask(f"Left out {what}: {refusal.message}"))
                 return False
             return True
 
@@ -84,7 +85,6 @@ class JobAdmission:
         if not targets or len(targets) < len(named):
             targets += [each for each in usual if await attempt("a target", deliver=[each])]
         works["deliver"] = targets[:TARGETS_PER_WATCH] or ["log"]
-        # The environment comes first, since its secrets must not show in a warning.
         for name in ("environment", "program", "approval", "cwd", "umask", *_FLAGS):
             value = None if name == "deliver" else fields.raw(name)
             if value is not None and await attempt(_FLAGS.get(name, name), **{name: value}):

@@ -4,8 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from pepewatchd.catalog.credentials import secret_values
-from pepewatchd.config.settings import SECRET_VARIABLES
+from pepewatchd.catalog.credentials import SECRET_VARIABLES, secret_values
 from pepewatchd.fields import os_bytes
 from pepewatchd.paths import PLAIN_PATH
 from pepewatchd.protocol.errors import Refusal

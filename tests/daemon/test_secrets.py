@@ -6,11 +6,13 @@ import random
 import re
 import string
 import threading
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from pepectl.client import Refusal
 from tests.support.model_server import say, verdict
 from tests.support.polling import eventually
 
@@ -155,15 +157,30 @@ def test_a_model_is_not_asked_with_a_secret(pepe, model):
     assert "Is *** accepted" in sent and "Explain ***" in sent and secret[:5] not in sent
 
 
-@pytest.mark.parametrize("flags", [("--message", "Got {}"), ("--then", ": {} )")])
-def test_a_request_that_waits_for_the_daemon_is_masked_too(pepe, flags):
-    secret, (flag, text) = "Zq7cd9fXk2", flags
-    variables = {"A_TOKEN": secret, "B_TOKEN": "Hk3unused"}
-    pepe.ctl("run", flag, text.format(secret), "true", env=variables)
-    assert ("Hk3unused" in on_disk(pepe)) == (flag == "--then")
+def test_a_request_that_waits_for_the_daemon_is_masked_too(pepe):
+    secret, ours = "Zq7cd9fXk2", "Wm4ourown"
+    variables = {"A_TOKEN": secret, "B_TOKEN": "Hk3unused", "PEPEWATCH_WEB_TOKEN": ours}
+    uses = {"--message": "Got {}", "--fail-matches": "{}", "--deliver": "{}", "--then": ": {} )"}
+    for flag, text in uses.items():
+        pepe.ctl("run", "--name", flag, flag, text.format(secret), "true", env=variables)
+        assert ("Hk3unused" in on_disk(pepe)) == (flag == "--then")
+    assert ours not in on_disk(pepe)
     pepe.start()
-    eventually(pepe.client.watches)
-    assert secret not in json.dumps(pepe.until("true", delivery="delivered")) + pepe.log
+    eventually(lambda: len(pepe.client.watches()) == len(uses))
+    shown = [pepe.until(flag, delivery="delivered") for flag in uses]
+    assert secret not in json.dumps(shown) + pepe.log
+
+
+def test_watches_share_an_environment_until_the_last_has_ended(daemon):
+    for name in "ab":
+        daemon.add_probe(name, f'test -e {name} && echo "$ANY"', environment={"ANY": "Zq7cd9fXk2"})
+    assert on_disk(daemon).count("ANY=") == 1
+    daemon.client.cancel("a")
+    daemon.crash_and_restart()
+    (daemon.work / "b").touch()
+    with suppress(Refusal):  # It may have fired at the start.
+        daemon.client.check("b")
+    assert daemon.until("b", state="done")["last_check"]["output"] == "Zq7cd9fXk2"
 
 
 def test_an_environment_is_gone_by_the_next_start(daemon):
