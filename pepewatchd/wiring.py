@@ -22,9 +22,7 @@ from pepewatchd.engine.changes import Changes
 from pepewatchd.engine.control import Control
 from pepewatchd.engine.delivery.outbox import Outbox
 from pepewatchd.engine.retention import Retention
-from pepewatchd.engine.scheduling.recorder import Recorder
 from pepewatchd.engine.scheduling.scheduler import Scheduler
-from pepewatchd.engine.scheduling.timetable import Timetable
 from pepewatchd.engine.views import Views
 from pepewatchd.linux.clock import Clock
 from pepewatchd.linux.inotify import Inotify
@@ -81,11 +79,9 @@ class Wiring:
             config, clock, runner, self.inotify, lambda: self.http, lambda: self.model
         )
         self.changes = Changes()
-        self.recorder = Recorder(ledger, clock, host, self.channels.is_machine)
         self.scheduler = Scheduler(
-            ledger, config, clock, self.triggers, self.recorder, self.changes.touch
+            ledger, config, clock, self.triggers, host, self.channels.is_machine, self.changes.touch
         )
-        self.timetable = Timetable(ledger, clock, self.triggers, self.recorder, self.scheduler)
         self.outbox = Outbox(ledger, config, clock, self.channels, host)
         self.actions = Actions(ledger, config, clock, runner)
         self.retention = Retention(ledger, config, clock)
@@ -100,12 +96,14 @@ class Wiring:
             new_key,
         )
         self.control = Control(ledger, config, clock, new_key)
-        self.views = Views(ledger, config, clock, host, self.scheduler, self.outbox, self.channels)
+        self.views = Views(
+            ledger, config, clock, host, self.scheduler, self.outbox, self.channels, self.changes
+        )
 
     def start(self) -> None:
         for follow in (self.changes.follow_message, self.retention.follow):
             self.outbox.subscribe(follow)
-        for part in (self.outbox, self.scheduler, self.timetable, self.actions, self.retention):
+        for part in (self.outbox, self.scheduler, self.actions, self.retention):
             part.start()
         self.ledger.subscribe(self.changes.follow)
         self.ledger.subscribe(self._follow_fires)
@@ -123,14 +121,7 @@ class Wiring:
         self._start_bot()
 
     async def close(self) -> None:
-        for part in (
-            self.timetable,
-            self.scheduler,
-            self.tasks,
-            self.actions,
-            self.retention,
-            self.outbox,
-        ):
+        for part in (self.scheduler, self.tasks, self.actions, self.retention, self.outbox):
             await part.close()
         await self.ledger.close()
 
@@ -253,7 +244,7 @@ class Wiring:
 
         approvals = Approvals(
             self.ledger, self.config, self.clock, self.admission, self.control, self.views,
-            self.changes, self.tasks, self.new_key, lambda: self.jobs.admission,
+            self.tasks, self.new_key, lambda: self.jobs.admission,
         )  # fmt: skip
         approvals.start()
         return approvals
@@ -314,7 +305,7 @@ class Wiring:
                     if event.key in self.ledger.durable.jobs:
                         self.composer.compose(event, self.jobs.long_outputs.get(event.key, ""), b"")
                     else:
-                        self.composer.compose(event, *self.recorder.unsaved(event.key))
+                        self.composer.compose(event, *self.scheduler.unsaved(event.key))
                 except Exception as error:  # Loading it needs descriptors, for one.
                     log.warning("Cannot compose (%s), so the fallback message is sent.", error)
                     self.outbox.send_fallback(event.notification.id)

@@ -23,7 +23,6 @@ from pepewatchd.config.settings import Config
 from pepewatchd.engine.agenda import Agenda
 from pepewatchd.engine.changes import Changes
 from pepewatchd.engine.control import Control
-from pepewatchd.engine.first_check import first_check
 from pepewatchd.engine.views import Views
 from pepewatchd.jobs.admission import JobAdmission
 from pepewatchd.linux.clock import Clock
@@ -58,7 +57,6 @@ class Approvals:
         admission: Admission,
         control: Control,
         views: Views,
-        watch_changes: Changes,
         tasks: Tasks,
         new_key: Callable[[], str],
         job_admission: Callable[[], JobAdmission],
@@ -69,7 +67,6 @@ class Approvals:
         self._admission = admission
         self._control = control
         self._views = views
-        self._watch_changes = watch_changes
         self._tasks = tasks
         self._new_key = new_key
         self._job_admission = job_admission
@@ -161,7 +158,7 @@ class Approvals:
             and is_prepared
         ):
             with suppress(Refusal):
-                return await first_check(self._ledger, self._watch_changes, self._views, watch.key)
+                return await self._views.once_checked(watch.key)
         return None
 
     async def _carry_out(self, approval: Approval) -> Resolution:

@@ -12,7 +12,6 @@ from pepewatchd.channels.terminal import EVERY_TERMINAL, TerminalChannel, owned_
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.engine.changes import Changes
 from pepewatchd.engine.control import Control, Verb
-from pepewatchd.engine.first_check import first_check
 from pepewatchd.engine.scheduling.scheduler import Scheduler
 from pepewatchd.engine.views import Views
 from pepewatchd.linux.process import Identity, ancestors
@@ -202,7 +201,7 @@ class WatchApi:
         watch = self._named(call, self._ledger.durable)
         fires = watch.fires if fires is None else fires
         if until_checked:
-            return await first_check(self._ledger, self._changes, self._views, watch.key)
+            return await self._views.once_checked(watch.key)
         loop = asyncio.get_running_loop()
         targets, over = {_waiter(call)} - {EVERY_TERMINAL}, loop.create_future()
         for target in watch.spec.deliver:

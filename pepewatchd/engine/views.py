@@ -1,6 +1,10 @@
-"""Watches and notifications as clients see them: plain values, and no secrets."""
+"""Watches and notifications as clients see them: plain values, and no secrets.
+
+What needs no running daemon is in `watches/views.py`, for `pepectl wait` and the channels.
+"""
 
 import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -8,6 +12,7 @@ from pepewatchd.catalog import RULES
 from pepewatchd.catalog.text import shortened, well_formed
 from pepewatchd.channels.targets import Channels, shown
 from pepewatchd.config.live import LiveConfig
+from pepewatchd.engine.changes import Changes
 from pepewatchd.engine.delivery.outbox import Outbox
 from pepewatchd.engine.scheduling.scheduler import Scheduler
 from pepewatchd.linux.clock import Clock
@@ -23,6 +28,7 @@ from pepewatchd.protocol.views import (
     WatchView,
 )
 from pepewatchd.store.ledger import Ledger
+from pepewatchd.watches import commands
 from pepewatchd.watches.condition import NO_RULES, Check, PartProgress
 from pepewatchd.watches.history import ENTRIES_KEPT, Entry, History, extended
 from pepewatchd.watches.messages import timestamp
@@ -49,24 +55,16 @@ _PROBLEM_CHARACTERS = 300
 _IF_GIVEN = ("ok_status", "min_duration", "expect_every", "approval")  # In a job's trigger.
 
 
+@dataclass(repr=False, eq=False)
 class Views:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        clock: Clock,
-        host: str,
-        scheduler: Scheduler,
-        outbox: Outbox,
-        channels: Channels,
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._clock = clock
-        self._host = host
-        self._scheduler = scheduler
-        self._outbox = outbox
-        self._channels = channels
+    _ledger: Ledger
+    _config: LiveConfig
+    _clock: Clock
+    _host: str
+    _scheduler: Scheduler
+    _outbox: Outbox
+    _channels: Channels
+    _changes: Changes
 
     def watch(self, watch: Tracked) -> WatchView:
         """`watch` is durable. Its counts are taken from the checks that have not been saved yet."""
@@ -103,13 +101,23 @@ class Views:
             "until": _time(spec.until),
             "expiry_text": watch.text if watch.state == "expired" else None,
             "problems": self.problems(watch),
-            "alert": watch.spec.alert if isinstance(watch, Watch) else watch.spec.is_expected,
-            "repeat": watch.spec.repeat if isinstance(watch, Watch) else watch.spec.is_expected,
+            "alert": spec.alert,
+            "repeat": spec.repeat,
             "fires": watch.fires,
             "incident_since": _time(watch.incident_since if watch.active else None),
         }
         own = safe(_job_keys(watch)) if isinstance(watch, Job) else self._keys(watch, progress)
         return cast(WatchView, view | own)
+
+    async def once_checked(self, key: str) -> WatchView:
+        """Return the watch once it has a result, or is not being checked."""
+        with self._changes.feed(key) as feed:
+            while True:
+                watch = commands.get(self._ledger.durable, key)
+                view = self.watch(watch)
+                if view["last_check"] or not watch.is_running:
+                    return view
+                await feed.take()
 
     def _keys(self, watch: Watch, progress: Progress) -> dict[str, Any]:
         """Return the keys that tell of a condition and its checks."""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from pepewatchd.linux.clock import Clock
@@ -14,6 +15,7 @@ from pepewatchd.watches.condition import PartProgress, Verdict
 from pepewatchd.watches.rounds import Cause
 
 _LATE_SECONDS = 0.5
+_NO_SLOT: AbstractAsyncContextManager[None] = nullcontext()
 
 
 class Monitor(ABC):
@@ -28,6 +30,7 @@ class Monitor(ABC):
         self.clock = clock
         self.due: float | None = None  # None until it is started, and once it is stopped.
         self.task: asyncio.Task[None] | None = None  # Only while there is something to check.
+        self.slot = _NO_SLOT  # A check of every part waits for it, and holds it.
         self._tasks = tasks
         self._wanted: Cause | None = None  # Why every part is to be checked.
         self._checked_at = -math.inf
@@ -44,10 +47,6 @@ class Monitor(ABC):
     def set_alarm(self, when: float) -> None:
         """Have `fall_due` called then."""
 
-    def slot(self) -> AbstractAsyncContextManager[None]:
-        """Return what a check of every part waits for, and holds. An event waits for nothing."""
-        return nullcontext()
-
     def interval(self) -> float:
         """Return the time from the check that begins now to the next."""
         return self.pace.interval(self.clock.uptime() - self._steady_since)
@@ -57,7 +56,7 @@ class Monitor(ABC):
         self.due = self._steady_since + delay
         self.set_alarm(self.due)
         self._answers = {index: True for index, part in enumerate(progress) if part.happened}
-        self.checker.arm(began, self._work, self._looked)
+        self.checker.arm(began, self.work, self._looked)
         if delay:  # Each look plans the next, and no check comes first.
             for index, part in enumerate(progress):
                 self._plan_look(index, part)
@@ -72,12 +71,12 @@ class Monitor(ABC):
 
     def fall_due(self) -> None:
         self._wanted = "interval"
-        self._work()
+        self.work()
 
     def request(self) -> None:
         """Check every part, at no cost to the budget."""
         self._wanted = self._wanted or "request"
-        self._work()
+        self.work()
 
     def listening(self) -> asyncio.Future[None] | None:
         """Return what is done once no event can be missed, or None if that is so already."""
@@ -85,14 +84,17 @@ class Monitor(ABC):
             self._listening = asyncio.get_running_loop().create_future()
         return self._listening
 
-    def _work(self) -> None:
+    def work(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Await `first` and make the checks that are wanted, unless a check is under way."""
         if self.task is None:
-            self.task = self._tasks.start(self._check_while_wanted())
+            self.task = self._tasks.start(self._check_while_wanted(first))
 
-    async def _check_while_wanted(self) -> None:
+    async def _check_while_wanted(self, first: Callable[[], Awaitable[None]] | None) -> None:
         try:
+            if first:
+                await first()
             while self._wanted or self.checker.woken:
-                async with self.slot() if self._wanted else nullcontext():
+                async with self.slot if self._wanted else _NO_SLOT:
                     verdict = await self.check(self._begin_check())
                 if verdict is None:
                     self.checker.woken.clear()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -135,15 +135,14 @@ class ConditionChecker:
         verdict = this.verdict(self._clock.now())
         self._holds = verdict.fires or (self._holds and verdict.course[-1] is not False)
         self._has_fired |= verdict.fires
-        mask = self.mask
         if len(progress) > 1:  # These name the parts.
+            mask = self.mask
             check, verdict.seen = verdict.check, masked(verdict.seen, mask)
             note, error = (each and mask(each) for each in (check.note, check.error))
             verdict.check = replace(check, note=note, error=error)
         if verdict.fires:
-            own = verdict.seen.reason if len(progress) == 1 else None
-            why = own or self._reason(this)
-            verdict.seen = replace(verdict.seen, reason=why and mask(why))
+            why = (len(progress) == 1 and verdict.seen.reason) or self._reason(this)
+            verdict.seen = replace(verdict.seen, reason=why and self.mask(why))
         return verdict
 
     def _reason(self, this: Round) -> str | None:
@@ -210,8 +209,10 @@ class ConditionChecker:
                 confirm(this.decision.in_doubt)
         finally:
             self._news = None
-            for each in looks.values():
-                each.cancel()
+            for index, each in looks.items():
+                # What woke it is still unread, and the watch may go on.
+                if each.cancel() and self.condition.parts[index].kind.is_woken:
+                    self.wake(index)
 
     async def _look(self, this: Round, index: int, *, quick: bool) -> None:
         trigger, loop = self.triggers[index], asyncio.get_running_loop()
@@ -221,7 +222,13 @@ class ConditionChecker:
             await asyncio.sleep(pause)
         self.woken.discard(index)
         began, look = loop.time(), trigger.quick_look if quick else trigger.check
-        seen = await self._observe(look(this.parts[index].cursor))
+        try:
+            seen = await look(this.parts[index].cursor)
+        except Refusal as refusal:
+            seen = Observation(error=refusal.message)
+        except Exception as error:
+            log.exception("The check of '%s' failed.", self.mask(self.condition.describe()))
+            seen = Observation(error=f"internal error ({type(error).__name__}); see the log")
         if trigger.alert:
             seen = for_an_alert(self.condition.parts[index].rules, seen)
         if self.on_unmasked:
@@ -232,16 +239,6 @@ class ConditionChecker:
         this.record(index, seen, Look(began, loop.time()), self._clock.now(), self._clock.uptime())
         if self._on_look:
             self._on_look(index, this.parts[index])
-
-    async def _observe(self, look: Awaitable[Observation]) -> Observation:
-        try:
-            seen = await look
-        except Refusal as refusal:
-            seen = Observation(error=refusal.message)
-        except Exception as error:
-            log.exception("The check of '%s' failed.", self.mask(self.condition.describe()))
-            seen = Observation(error=f"internal error ({type(error).__name__}); see the log")
-        return seen
 
     @property
     def mask(self) -> Mask:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, ParamSpec, Protocol
+from typing import TYPE_CHECKING
 
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.linux.clock import Clock
@@ -21,22 +21,6 @@ if TYPE_CHECKING:
     from pepewatchd.llm.client import Model
     from pepewatchd.triggers.network.visits import Ports
     from pepewatchd.triggers.unit.manager import Managers
-
-Needs = ParamSpec("Needs")
-
-
-class _TriggerClass(Protocol[Needs]):
-    def __call__(self, setup: Setup, /, *args: Needs.args, **kwargs: Needs.kwargs) -> Trigger: ...
-    def normalize(self, settings: Settings, rules: Rules, cwd: str) -> Settings: ...
-
-
-class _Wired(NamedTuple):
-    make: Callable[[Setup], Trigger]
-    normalize: Callable[[Settings, Rules, str], Settings]
-
-
-def _wired(kind: _TriggerClass[Needs], *args: Needs.args, **kwargs: Needs.kwargs) -> _Wired:
-    return _Wired(lambda setup: kind(setup, *args, **kwargs), kind.normalize)
 
 
 class Triggers:
@@ -60,7 +44,8 @@ class Triggers:
         self._hurries = hurries
 
     def normalize(self, kind: str, settings: Settings, rules: Rules, cwd: str) -> Settings:
-        return {"kind": kind, **self._wire(kind).normalize(settings, rules, cwd)}
+        trigger_class, _ = self._wire(kind)
+        return {"kind": kind, **trigger_class.normalize(settings, rules, cwd)}
 
     def checker(self, spec: Spec, environment: bytes) -> ConditionChecker:
         place = Place.of(spec, environment)
@@ -68,70 +53,68 @@ class Triggers:
         if self._hurries:  # The script is given what was found, whole.
             kept = MIB
         secrets = secrets_in(environment).union(spec.secrets)
-        triggers = [
-            self._wire(part.kind.name).make(
-                Setup(
-                    part.trigger, part.rules, spec.check_timeout, place, kept, part.unless,
-                    alert=spec.alert and not part.unless, repeats=spec.repeat and not part.unless,
-                    secrets=secrets,
-                )
-            )
-            for part in spec.condition.parts
-        ]  # fmt: skip
+        triggers = []
+        for part in spec.condition.parts:
+            _, make = self._wire(part.kind.name)
+            alert, repeats = spec.alert and not part.unless, spec.repeat and not part.unless
+            setup = Setup(
+                part.trigger, part.rules, spec.check_timeout, place, kept, part.unless, alert,
+                repeats, secrets,
+            )  # fmt: skip
+            triggers.append(make(setup))
         return ConditionChecker(spec.condition, triggers, self._clock, self._config, self._inotify)
 
-    def _wire(self, kind: str) -> _Wired:
+    def _wire(self, kind: str) -> tuple[type[Trigger], Callable[[Setup], Trigger]]:
+        """Return the kind's class, and what makes one."""
         match kind:
             case "probe":
                 from pepewatchd.triggers.probe.trigger import ProbeTrigger
 
-                return _wired(ProbeTrigger, self._runner)
+                return ProbeTrigger, lambda setup: ProbeTrigger(setup, self._runner)
             case "pid":
                 from pepewatchd.triggers.pid import PidTrigger
 
-                return _wired(PidTrigger, self._managers)
+                return PidTrigger, lambda setup: PidTrigger(setup, self._managers)
             case "process":
                 from pepewatchd.triggers.process.trigger import ProcessTrigger
 
-                return _wired(ProcessTrigger, self._managers)
+                return ProcessTrigger, lambda setup: ProcessTrigger(setup, self._managers)
             case "journald":
                 from pepewatchd.triggers.journald.trigger import JournaldTrigger
 
-                return _wired(JournaldTrigger, self._runner)
+                return JournaldTrigger, lambda setup: JournaldTrigger(setup, self._runner)
             case "unit":
                 from pepewatchd.triggers.unit.trigger import UnitTrigger
 
-                return _wired(UnitTrigger, self._managers)
+                return UnitTrigger, lambda setup: UnitTrigger(setup, self._managers)
             case "agent":
                 from pepewatchd.triggers.ask import AskTrigger
 
-                return _wired(AskTrigger, self._runner, self._model(), self._config, self._clock)
+                return AskTrigger, lambda setup: AskTrigger(
+                    setup, self._runner, self._model(), self._config, self._clock
+                )
             case "file":
                 from pepewatchd.triggers.file.trigger import FileTrigger, file_trigger
 
-                return _Wired(
-                    lambda setup: file_trigger(setup, self._inotify, self._clock),
-                    FileTrigger.normalize,
-                )
+                return FileTrigger, lambda setup: file_trigger(setup, self._inotify, self._clock)
             case "log":
                 from pepewatchd.triggers.log.trigger import LogTrigger, log_trigger
 
-                return _Wired(lambda setup: log_trigger(setup, self._inotify), LogTrigger.normalize)
+                return LogTrigger, lambda setup: log_trigger(setup, self._inotify)
             case "port":
                 from pepewatchd.triggers.network.port import PortTrigger, port_trigger
 
-                return _Wired(
-                    lambda setup: port_trigger(setup, self._ports, hurries=self._hurries),
-                    PortTrigger.normalize,
+                return PortTrigger, lambda setup: port_trigger(
+                    setup, self._ports, hurries=self._hurries
                 )
             case "cert":
                 from pepewatchd.triggers.network.cert import CertTrigger
 
-                return _wired(CertTrigger)
+                return CertTrigger, CertTrigger
             case "url":
                 from pepewatchd.triggers.network.url import UrlTrigger, url_trigger
 
-                return _Wired(lambda setup: url_trigger(setup, self._http), UrlTrigger.normalize)
+                return UrlTrigger, lambda setup: url_trigger(setup, self._http)
         raise LookupError(f"The catalog's trigger '{kind}' is not wired.")
 
     @cached_property

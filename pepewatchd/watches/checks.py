@@ -85,6 +85,13 @@ def cannot_wait(before: Progress, after: Progress) -> bool:
     return before.recurrence != after.recurrence and before.recurrence.untold is None
 
 
+def can_be_seen_again(watch: Watch, verdict: Verdict, context: CheckContext) -> bool:
+    """Say whether a later check can decide in this one's place, as it can for a state."""
+    if verdict.check.failed or any(part.happened for part in verdict.parts):
+        return False
+    return not judge(watch, replace(verdict, fires=False), context)[1]
+
+
 def is_too_late(spec: Spec, check: Check) -> bool:
     """Say whether a yes came too long after the deadline to show that it held by then."""
     return spec.until is not None and not check.failed and check.at > spec.until + GRACE_SECONDS
@@ -101,13 +108,13 @@ def expire(watch: Watch, now: float, host: str, reason: str | None = None) -> li
     return [*ending, events.Queued(messages.expiry(watch, now, reason))]
 
 
-def count_model_calls(watch: Watch, spent_at: float | None) -> events.Checked:
-    """Count a check's calls before they are made, so that a dying daemon cannot run up a bill."""
+def count_calls(watch: Watch, spent_at: float | None) -> list[events.Event]:
+    """Count a check's model calls before they are made, so that crashes cannot run up a bill."""
     calls = watch.progress.model_calls + watch.spec.condition.model_calls
     progress = replace(watch.progress, model_calls=calls)
     if spent_at is not None:
         progress = replace(progress, checks=progress.checks + 1, spent_at=spent_at)
-    return events.Checked(watch.key, progress, watch.run)
+    return [events.Checked(watch.key, progress, watch.run)]
 
 
 def gap_after(spec: Spec, checks: int) -> float:

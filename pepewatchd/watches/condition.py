@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from pepewatchd.catalog import TRIGGERS, Kind
@@ -47,16 +48,16 @@ NO_RULES = Rules()
 _DEFAULTS = [(each.name, each.default) for each in fields(Rules) if each.name != "sized"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Part:
-    """One trigger with its rules."""
+    """One trigger with its rules. Here and in a `Condition`, what every check asks is cached."""
 
     trigger: Settings
     rules: Rules = NO_RULES
     group: int = 0  # The parts of a group must all hold.
     unless: bool = False  # Its group is a failed ending.
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         return TRIGGERS[self.trigger["kind"]]
 
@@ -75,7 +76,7 @@ class Part:
         is_pattern = self.kind.name == "file" and bool(self.trigger.get("pattern"))
         return self.is_event or (is_pattern and not self.rules.given())
 
-    @property
+    @cached_property
     def is_costly(self) -> bool:
         """Say whether the configured minimum must lie between two of its checks."""
         return self.kind.calls_model or bool(self.commands)
@@ -115,12 +116,12 @@ def program_of(command: str) -> str | None:
     return None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Condition:
     parts: tuple[Part, ...]
     join: Literal["and", "or"] = "and"
 
-    @property
+    @cached_property
     def identity(self) -> Hashable:
         """Return what two watches share when one is the other's duplicate."""
         return self.join, *(
@@ -128,11 +129,11 @@ class Condition:
             for part in self.parts
         )
 
-    @property
+    @cached_property
     def runs_commands(self) -> bool:
         return any(part.commands for part in self.parts)
 
-    @property
+    @cached_property
     def model_calls(self) -> int:
         """Return how many a check of every part costs."""
         return sum(part.kind.calls_model for part in self.parts)
@@ -147,29 +148,40 @@ class Condition:
 
     def met_by(self, holding: set[int]) -> list[int]:
         """Return the parts that meet the condition when those in `holding` hold, or none."""
-        groups = self.groups()
-        if self.join == "and":
-            groups = [[index for group in groups for index in group]]
-        met = [group for group in groups if holding.issuperset(group)]
         # A state that lasts must not hide an event from a watch that repeats.
-        return next(filter(self._has_event, met), met[0]) if met else []
-
-    def state_holds(self, answers: list[bool | None]) -> bool | None:
-        """Say whether it holds by its states alone. None, as for each part, is "not known"."""
-        groups = self.groups()
-        if self.join == "and":
-            groups = [[index for group in groups for index in group]]
-        found = [{answers[i] for i in group} for group in groups if not self._has_event(group)]
-        if {True} in found:
-            return True
-        return False if all(False in each for each in found) else None
-
-    def _has_event(self, group: list[int]) -> bool:
-        return any(self.parts[index].recurs_as_event for index in group)
+        return next(filter(holding.issuperset, self._ways_by_event + self._ways_by_state), [])
 
     def failed_by(self, holding: set[int]) -> list[int]:
         """Return the parts that make a failed ending when those in `holding` hold, or none."""
-        return next((each for each in self.groups(unless=True) if holding.issuperset(each)), [])
+        return next(filter(holding.issuperset, self.ways_to_fail), [])
+
+    def state_holds(self, answers: list[bool | None]) -> bool | None:
+        """Say whether it holds by its states alone. None, as for each part, is "not known"."""
+        holds: bool | None = False
+        for way in self._ways_by_state:
+            found = {answers[index] for index in way}
+            if found == {True}:
+                return True
+            if False not in found:
+                holds = None
+        return holds
+
+    @cached_property
+    def ways_to_fail(self) -> list[list[int]]:
+        return self.groups(unless=True)
+
+    @cached_property
+    def _ways_by_event(self) -> list[list[int]]:
+        return [way for way in self._ways() if any(self.parts[i].recurs_as_event for i in way)]
+
+    @cached_property
+    def _ways_by_state(self) -> list[list[int]]:
+        return [way for way in self._ways() if way not in self._ways_by_event]
+
+    def _ways(self) -> list[list[int]]:
+        """Return each set of parts that meets it when they hold together."""
+        groups = self.groups()
+        return groups if self.join == "or" else [[index for group in groups for index in group]]
 
     def describe(self, word: Callable[[Part], str] = Part.describe) -> str:
         """Return it in one line, with nothing hidden or shortened."""
@@ -178,7 +190,7 @@ class Condition:
             return " and ".join(word(self.parts[index]) for index in group)
 
         wanted = f"{',' * (self.join == 'or')} {self.join} ".join(map(words, self.groups()))
-        return ", unless ".join([wanted, *map(words, self.groups(unless=True))])
+        return ", unless ".join([wanted, *map(words, self.ways_to_fail)])
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.catalog.text import counted, shortened, well_formed
@@ -41,8 +42,9 @@ def fire(watch: Watch, seen: Observation, now: float, host: str) -> Notification
         text += f" ({seen.remark})"
     if seen.failed and not seen.ended_badly:
         text = f"{text}\n{seen.output}".rstrip()
-    notification = _about(watch, watch.key, "failed" if seen.failed else "met", text, now)
-    return replace(notification, details=details(watch, now, host, seen), alert=alert)
+    outcome: Outcome = "failed" if seen.failed else "met"
+    below = details(watch, now, host, seen.reason)
+    return _about(watch, watch.key, outcome, text, now, details=below, alert=alert)
 
 
 def repeated_fire(watch: Watch, untold: Untold, now: float, host: str) -> Notification:
@@ -93,8 +95,8 @@ def job_ending(
 
 def missed(alert: Job, reason: str, now: float, host: str) -> Notification:
     text = f"{_headline(alert, False, alert=True)} ({reason})"
-    notification = _about(alert, f"{alert.key}-{alert.fires + 1}", "met", text, now)
-    return replace(notification, details=host, alert=True)
+    name = f"{alert.key}-{alert.fires + 1}"
+    return _about(alert, name, "met", text, now, details=host, alert=True)
 
 
 def _headline(watch: Tracked, failed: bool, *, alert: bool = False) -> str:
@@ -105,6 +107,8 @@ def _own_words(
     watch: Tracked, seen: Observation | Check, elapsed: float, now: float, host: str
 ) -> str | None:
     """Return the --message, filled in. One that comes out blank is none: chats refuse it."""
+    if not watch.spec.message:
+        return None
     values = {
         "id": watch.id,
         "description": watch.spec.description,
@@ -114,17 +118,16 @@ def _own_words(
         "elapsed": format_duration(elapsed),
         "fired_at": timestamp(now),
     }
-    text = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), watch.spec.message or "")
+    text = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), watch.spec.message)
     return text if text.strip() else None
 
 
-def details(watch: Tracked, now: float, host: str, seen: Observation | None = None) -> str | None:
+def details(watch: Tracked, now: float, host: str, reason: str | None = None) -> str | None:
     """Return what a person's chat shows under a message, unless the user has chosen its words."""
     spec = watch.spec
     if spec.message is not None or spec.compose is not None:
         return None
     where = f"{host}, after {format_duration(max(now - watch.created_at, 0))}"
-    reason = seen.reason if seen else None
     return well_formed(f"{where}\n{reason}" if reason else where)
 
 
@@ -175,10 +178,12 @@ def action_failure(watch: Tracked, action: Action, now: float, fire: int = 1) ->
     return _about(watch, f"{watch.key}-then{fire if fire > 1 else ''}", "error", text.rstrip(), now)
 
 
-def _about(watch: Tracked, name: str, outcome: Outcome, text: str, now: float) -> Notification:
+def _about(
+    watch: Tracked, name: str, outcome: Outcome, text: str, now: float, **more: Any
+) -> Notification:
     """`name` becomes its id. It comes from the watch's key, so the same news is queued once."""
     deliveries = tuple(Delivery(target) for target in watch.spec.deliver)
     composing = outcome in ("met", "failed") and watch.spec.compose is not None
     return Notification(
-        name, clip(text), now, deliveries, watch.key, watch.id, composing, outcome=outcome
+        name, clip(text), now, deliveries, watch.key, watch.id, composing, outcome=outcome, **more
     )

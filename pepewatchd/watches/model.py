@@ -77,6 +77,8 @@ class JobSpec(BaseSpec):
         """
         return not self.process
 
+    alert = repeat = is_expected  # What they are for a watch.
+
     def keeps_quiet(self, seconds: float | None) -> bool:
         """Say whether a success that took this long is no news."""
         return self.only_failure or (seconds or 0) < (self.min_duration or 0)
@@ -264,6 +266,11 @@ class Watch(BaseWatch):
     @property
     def is_running(self) -> bool:
         return self.state == "pending" and not self.waiting
+
+    def too_early_by(self, now: float) -> float:
+        """Return how long `fires_from` is still away. A clock that was set back adds nothing."""
+        start = self.fires_from or 0
+        return start - now if self.created_at <= now < start else 0
 
     @property
     def budget_is_spent(self) -> bool:

@@ -4,11 +4,23 @@ A yes is first counted, and then told once an interval has passed since the last
 saved with the places that it was read from, so a crash neither loses nor doubles an incident.
 """
 
+from collections import defaultdict
 from dataclasses import replace
 
+from pepewatchd.catalog.text import counted
 from pepewatchd.watches import events, messages
 from pepewatchd.watches.condition import Verdict
-from pepewatchd.watches.model import Fire, Progress, Recurrence, Untold, Watch
+from pepewatchd.watches.model import (
+    Delivery,
+    Fire,
+    Notification,
+    Progress,
+    Recurrence,
+    Untold,
+    Watch,
+)
+
+MOST_HELD = 20  # Messages that a watch may pile up for each set of targets.
 
 _CALM_CHECKS = 3
 
@@ -43,9 +55,8 @@ def clear(
 ) -> tuple[Progress, list[events.Event]]:
     """Count the checks that show an alert's incident to be over, and tell when there are enough."""
     progress, before, now = watch.progress, watch.progress.recurrence, verdict.check.at
-    is_open = watch.spec.alert and (
-        before.holds or watch.incident_since
-    )  # An edit forgets `holds`.
+    # An edit forgets `holds`.
+    is_open = watch.spec.alert and (before.holds or watch.incident_since)
     if not is_open or verdict.fires or set(verdict.course) != {False}:
         return replace(progress, recurrence=Recurrence(before.holds, untold=before.untold)), []
     checks, since = before.calm_checks + at_interval, before.calm_since or now
@@ -64,11 +75,10 @@ def time_to_fire(watch: Watch, now: float) -> float | None:
     """Return how long what is untold must still wait. A clock that was set back adds nothing."""
     if watch.progress.recurrence.untold is None:
         return None
-    if last := watch.last_fire:
-        since, until = last.at, last.at + watch.spec.interval
-    else:
-        since, until = watch.created_at, watch.fires_from or 0
-    return until - now if since <= now < until else 0
+    if watch.last_fire is None:
+        return watch.too_early_by(now)
+    until = watch.last_fire.at + watch.spec.interval
+    return until - now if watch.last_fire.at <= now < until else 0
 
 
 def fire(watch: Watch, now: float, host: str) -> tuple[Progress, list[events.Event]]:
@@ -83,3 +93,31 @@ def fire(watch: Watch, now: float, host: str) -> tuple[Progress, list[events.Eve
     fired = events.Fired(watch.key, notification, repeat=record, incident_since=since)
     told = replace(progress, recurrence=replace(recurrence, untold=None))
     return told, [fired]
+
+
+def merge_held(held: list[Notification]) -> list[events.Event]:
+    """Keep the latest of each outcome, with a count. The oldest may be on its way, and stays."""
+    piles: dict[tuple[str, ...], list[Notification]] = defaultdict(list)
+    for each in held:
+        if not each.composing:
+            piles[tuple(delivery.target for delivery in each.deliveries)].append(each)
+    merged: list[events.Event] = []
+    for pile in (each[1:] for each in piles.values() if len(each) >= MOST_HELD):
+        latest = {each.outcome: each for each in pile}
+        merged += [events.Merged(each.id) for each in pile]
+        for last in (each for each in pile if each is latest[each.outcome]):
+            total = sum(each.stands_for for each in pile if each.outcome == last.outcome)
+            merged.append(events.Queued(_standing_for(last, total)))
+    return merged
+
+
+def _standing_for(last: Notification, total: int) -> Notification:
+    """A new text needs a new id, since clients drop one that they have shown."""
+    if total == last.stands_for:
+        return last
+    text = f"{last.text}\nAnd {counted(total - 1, 'earlier message')} like it, held and merged."
+    deliveries = tuple(Delivery(each.target) for each in last.deliveries)
+    return replace(
+        last, id=f"{last.id}.{total}", text=messages.clip(text), deliveries=deliveries,
+        stands_for=total,
+    )  # fmt: skip

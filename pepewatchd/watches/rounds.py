@@ -97,7 +97,7 @@ class Round:
         self._cause = cause
         self._seen: dict[int, Observation] = {}
         self._course: list[bool | None] = []
-        self._urgent = False
+        self._urgent = self._has_latched = False
         self._calls_spared = self._tokens = 0
         for part, timeline in zip(progress, timelines, strict=True):
             if part.happened and not timeline.spans and (last := part.last_check):
@@ -132,6 +132,7 @@ class Round:
         timeline.last_look, timeline.is_behind = look, seen.behind
         self.parts[index], self._seen[index] = progress, seen
         self._urgent |= seen.cursor_urgent or rules.must_be_saved(part, before, progress)
+        self._has_latched |= progress.happened
         self._calls_spared += seen.call_spared
         self._tokens += seen.tokens
         self.decision = self._decide()
@@ -147,21 +148,21 @@ class Round:
             seen, check = self._seen[0], self.parts[0].last_check or Check(now)
         else:
             seen, check = self._ending(now) if deciding else self._waiting(now)
-        spent = tuple(index for index in deciding if self.parts[index].happened)
-        if deciding:
-            self._spend_evidence(spent)
-        is_latched = not deciding and any(self.parts[index].happened for index in self._seen)
+        spent = self._spend_evidence() if deciding else ()
+        is_urgent = self._urgent or (self._has_latched and not deciding)
         course = (*self._course, None if check.error else self._state_holds())
         return Verdict(
-            tuple(self.parts), check, seen, bool(deciding), self._urgent or is_latched,
+            tuple(self.parts), check, seen, bool(deciding), is_urgent,
             bool(self.decision.in_doubt), self._calls_spared, self._tokens, spent, course,
         )  # fmt: skip
 
-    def _spend_evidence(self, events: tuple[int, ...]) -> None:
-        """If the monitor goes on, another yes needs new evidence. A new event is enough."""
+    def _spend_evidence(self) -> tuple[int, ...]:
+        """Return the parts whose events decide. Another yes needs new evidence, or a new event."""
+        events = tuple(index for index in self.decision.parts if self.parts[index].happened)
         for index, timeline in enumerate(self._timelines):
             span = timeline.open_span
             timeline.spans = [span] if span and events and index not in events else []
+        return events
 
     def _state_holds(self) -> bool | None:
         return self._condition.state_holds([timeline.answer for timeline in self._timelines])
@@ -174,7 +175,7 @@ class Round:
         instants = {span.found_by for timeline in timelines for span in timeline.spans}
         if not instants:
             return Decision({}, set(), [])
-        unless = [index for group in condition.groups(unless=True) for index in group]
+        unless = [index for group in condition.ways_to_fail for index in group]
         troubled = [index for index in unless if self._is_troubled(index)]
         freed_at = max((timelines[index].troubled_until for index in unless), default=-math.inf)
         unheard = {index for index in unless if self._may_have_news(index, freed_at)}
@@ -225,10 +226,6 @@ class Round:
         check = self.parts[index].last_check
         return bool(check and check.failed)
 
-    def _errors(self) -> dict[int, str]:
-        checks = enumerate(part.last_check for part in self.parts)
-        return {index: check.error for index, check in checks if check and check.error}
-
     def _show_moment(self, index: int, span: Span, now: float) -> None:
         """Have a part that decides by a state that is over show that state."""
         self._seen[index] = replace(span.seen, note=FOR_A_MOMENT, remark=FOR_A_MOMENT)
@@ -259,7 +256,8 @@ class Round:
             if (last := self.parts[index].last_check) and not last.error:
                 last = replace(last, error="it has not been read to its end")
                 self.parts[index] = replace(self.parts[index], last_check=last)
-        errors = {i: f"{_name(parts[i])}: {error}" for i, error in self._errors().items()}
+        checks = enumerate(each.last_check for each in self.parts)
+        errors = {i: f"{_name(parts[i])}: {e.error}" for i, e in checks if e and e.error}
         if held_back_by:
             error = f"a yes is held back by --unless {errors[held_back_by[0]]}"
             return Observation(), Check(now, error=error)

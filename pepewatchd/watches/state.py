@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pepewatchd.protocol.views import WatchOutcome
@@ -63,6 +64,11 @@ class State:
     def listed(self) -> list[Tracked]:
         """Return the watches, oldest first, but for those whose id has passed to a newer one."""
         return [self.tracked[key] for key in self.key_by_id.values()]
+
+    def unchanged(self, watch: Watch) -> Watch | None:
+        """Return the watch as it is now, unless it has begun, ended, or heard from the user."""
+        now = self.watches.get(watch.key)
+        return now if now and now.state == watch.state and now.run == watch.run else None
 
     def duplicates(self, spec: Spec) -> list[Watch]:
         return [self.watches[key] for key in self._keys_by_condition.get(spec.identity, ())]
@@ -147,25 +153,27 @@ class State:
             case events.Checked() if watch.active and event.run == watch.run:
                 self._note_check(watch, event.progress)
             case events.Started() if isinstance(watch, Watch) and watch.active and watch.waiting:
-                progress = replace(watch.progress, parts=event.parts)
-                started = replace(watch, waiting=False, run=watch.run + 1, progress=progress)
-                self._note(started, Entry(event.at, "started"))
+                entry, begun = (
+                    Entry(event.at, "started"),
+                    replace(watch.progress, parts=event.parts),
+                )
+                self.put(_noting(watch, entry, waiting=False, run=watch.run + 1, progress=begun))
             case events.Edited() if watch.active:
                 self._edit(watch, event)
             case events.Paused() if watch.state == "pending":
-                self._note(replace(watch, state="paused"), Entry(event.at, "paused"))
+                self.put(_noting(watch, Entry(event.at, "paused"), state="paused"))
             case events.Resumed() if watch.state == "paused":
-                resumed = replace(watch, state="pending", run=watch.run + 1)
-                self._note(resumed, Entry(event.at, "resumed"))
+                entry = Entry(event.at, "resumed")
+                self.put(_noting(watch, entry, state="pending", run=watch.run + 1))
             case events.Fired() if watch.active:
                 self._fire(watch, event)
             case events.Cleared() if watch.active:
                 entry = history.of_clearing(event.notification.fired_at, event.lasted)
-                self._note(replace(watch, incident_since=None), entry)
+                self.put(_noting(watch, entry, incident_since=None))
                 self._queue(event.notification)
             case events.Ended() if watch.active:
-                ended = replace(watch, state=event.state, ended_at=event.at)
-                self._finish(_noting(ended, _ending(watch, event)))
+                entry = _ending(watch, event)
+                self._finish(_noting(watch, entry, state=event.state, ended_at=event.at))
             case events.ActionChanged() if watch.action or watch.overtaken:
                 self._change_action(watch, event)
             case events.Forgotten() if not watch.active:
@@ -174,9 +182,6 @@ class State:
                 del (self.watches if isinstance(watch, Watch) else self.jobs)[watch.key]
                 if self.key_by_id.get(watch.id) == watch.key:
                     del self.key_by_id[watch.id]
-
-    def _note(self, watch: Tracked, entry: Entry) -> None:
-        self.put(_noting(watch, entry))
 
     def _note_check(self, watch: Tracked, progress: Progress) -> None:
         check, since, entries = progress.last_check, progress.result_since, watch.history
@@ -201,7 +206,7 @@ class State:
         self._index(edited, _link)
         self._use_environment(edited)
         self._release_environment(watch)
-        self._note(edited, Entry(event.at, "edited", event.changed))
+        self.put(_noting(edited, Entry(event.at, "edited", event.changed)))
 
     def _fire(self, watch: Tracked, event: events.Fired) -> None:
         at, text = event.notification.fired_at, event.notification.text
@@ -212,14 +217,16 @@ class State:
             check = Check(at, True, output=event.repeat.output)
         outcome = "alert" if alert else event.notification.outcome
         entry = history.of_fire(at, outcome, check, failed=event.failed or alert)
-        fired = replace(_noting(watch, entry), action=action, dropped=is_silent)
-        if watch.action and watch.action.state == "running":
-            fired = replace(fired, overtaken=(*watch.overtaken, watch.fires))
+        is_acting = watch.action and watch.action.state == "running"
+        overtaken = (*watch.overtaken, watch.fires) if is_acting else watch.overtaken
+        fired = partial(
+            _noting, watch, entry, action=action, dropped=is_silent, overtaken=overtaken
+        )
         if event.repeat:
-            self.put(replace(fired, last_fire=event.repeat, incident_since=event.incident_since))
+            self.put(fired(last_fire=event.repeat, incident_since=event.incident_since))
             self._tell_followers(watch.key, "met")
         else:
-            self._finish(replace(fired, state="done", ended_at=at, failed=event.failed, text=text))
+            self._finish(fired(state="done", ended_at=at, failed=event.failed, text=text))
         if not is_silent:
             self._queue(event.notification)
 
@@ -280,7 +287,7 @@ class State:
             case events.Delivered() if notification.delivery(event.target):
                 deliveries = tuple(each for each in deliveries if each.target != event.target)
                 if watch:
-                    self._note(watch, Entry(event.at, "delivered", event.target))
+                    self.put(_noting(watch, Entry(event.at, "delivered", event.target)))
             case events.Forwarded() if not notification.forwarded:
                 deliveries += tuple(
                     Delivery(t) for t in event.targets if not notification.delivery(t)
@@ -295,8 +302,8 @@ class State:
             case events.Dropped():
                 deliveries = ()
                 if watch:
-                    dropped = replace(watch, dropped=watch.dropped or notification.is_ending)
-                    self._note(dropped, Entry(event.at, "dropped"))
+                    dropped = watch.dropped or notification.is_ending
+                    self.put(_noting(watch, Entry(event.at, "dropped"), dropped=dropped))
         if deliveries:
             self.outbox[notification.id] = replace(notification, deliveries=deliveries)
         else:
@@ -335,13 +342,14 @@ def _ending(watch: Tracked, event: events.Ended) -> Entry:
     """A deadline is missed only by good news that has not come."""
     spec = watch.spec
     is_due = event.state == "expired" and spec.until is not None and event.at >= spec.until
-    if is_due and isinstance(spec, Spec) and not (spec.alert or watch.fires):
+    if is_due and not (spec.alert or watch.fires):
         return Entry(event.at, "expired", "missed its deadline", failed=True)
     return Entry(event.at, event.state)
 
 
-def _noting(watch: Tracked, entry: Entry) -> Tracked:
-    return replace(watch, history=history.extended(watch.history, entry))
+def _noting(watch: Tracked, entry: Entry, **changes: Any) -> Tracked:
+    """Return the watch with one more entry in its history, and these changes."""
+    return replace(watch, history=history.extended(watch.history, entry), **changes)
 
 
 def _link(index: dict[Any, tuple[str, ...]], under: Hashable, name: str) -> None:

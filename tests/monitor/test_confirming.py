@@ -1,4 +1,4 @@
-"""A yes on joined parts is confirmed at once, though quick looks have to wait for their turn."""
+"""What becomes of the other looks when one part of a join says yes."""
 
 import asyncio
 
@@ -30,6 +30,27 @@ class OpenPort(Trigger):
         if self.connections:
             await asyncio.Event().wait()
         return await self.check(cursor)
+
+
+class Unfinished(OpenPort):
+    takes_quick_looks = False
+
+    async def check(self, cursor):
+        await asyncio.Event().wait()
+
+
+def test_a_log_whose_look_is_cut_short_by_a_fire_is_looked_at_again():
+    async def check():
+        parts = tuple(Part({"kind": "log", "path": f"/{n}"}, group=n) for n in range(2))
+        checker = ConditionChecker(
+            Condition(parts, "or"), logs, SystemClock(), LiveConfig(Config()), Inotify()
+        )
+        checker.arm("added", lambda: None, lambda index, progress: None)
+        assert (await checker.check((PartProgress(),) * 2, "interval")).fires
+        return checker.woken
+
+    logs = [OpenPort(), Unfinished()]
+    assert asyncio.run(check()) == {1}
 
 
 def test_two_open_ports_cost_at_most_one_more_connection_each():

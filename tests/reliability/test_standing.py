@@ -14,7 +14,7 @@ import pytest
 
 from pepewatchd.processes.child import Exit
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.watches.backlog import MOST_HELD
+from pepewatchd.watches.repeats import MOST_HELD
 from tests.reliability import LONG
 from tests.reliability.simulated_disk import Crash, error
 from tests.reliability.simulation import Shell, World

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from pepewatchd.watches import backlog, checks, events, repeats
+from pepewatchd.watches import checks, events, repeats
 from pepewatchd.watches.condition import Condition, Observation, Part, Rules, Transition
 from pepewatchd.watches.model import Delivery, Notification
 from pepewatchd.watches.rounds import Look, Round, Timeline
@@ -184,9 +184,9 @@ def test_held_messages_are_merged_in_their_order_and_none_goes_uncounted():
     for number in range(1001):
         outcome = "cleared" if number % 2 else "met"
         new = Notification(f"n{number}", outcome, number, (Delivery("t"),), "k", outcome=outcome)
-        for event in (*backlog.merge(state.held_for("k")), events.Queued(new)):
+        for event in (*repeats.merge_held(state.held_for("k")), events.Queued(new)):
             state.apply(event)
-        assert len(state.outbox) <= backlog.MOST_HELD
+        assert len(state.outbox) <= repeats.MOST_HELD
     held = state.held_for("k")
     assert held[0].id == "n0" and held == sorted(held, key=lambda each: each.fired_at)
     assert sum(each.stands_for for each in held if each.outcome == "met") == 501

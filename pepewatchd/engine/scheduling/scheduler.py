@@ -1,37 +1,28 @@
-"""Keep a monitor for each watch that is running, and all of their alarms on one timer."""
+"""Begin each watch at its --start and --after, keep its monitor, and end it at its --until."""
 
 import asyncio
 import logging
-import math
 import resource
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import Callable
 
 from pepewatchd.config.live import LiveConfig
-from pepewatchd.config.settings import Limits
 from pepewatchd.engine.agenda import Agenda
-from pepewatchd.engine.scheduling.recorder import Recorder
+from pepewatchd.engine.scheduling.monitor import Shared, WatchMonitor
 from pepewatchd.linux.clock import Clock
-from pepewatchd.monitor.loop import Monitor
-from pepewatchd.monitor.pace import Pace
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.tasks import Tasks
 from pepewatchd.triggers.base import Beginning
+from pepewatchd.triggers.checker import ConditionChecker
 from pepewatchd.triggers.wiring import Triggers
-from pepewatchd.watches import checks, commands, events, repeats
-from pepewatchd.watches.checks import Deadline
-from pepewatchd.watches.condition import Check, Verdict
+from pepewatchd.watches import checks, commands, events, messages
+from pepewatchd.watches.condition import Check
 from pepewatchd.watches.model import Watch
-from pepewatchd.watches.rounds import Cause
 
-SETUP_RETRY_SECONDS = 10  # Loading a trigger needs descriptors and memory, which may come back.
-
-_GRID_SECONDS = 0.125  # Checks that are due at nearly the same time share one wake-up.
+_SETUP_RETRY_SECONDS = 10  # Loading a trigger needs descriptors and memory, which may come back.
 _LISTENING_SECONDS = 2  # A hung file system or bus must not hold up the confirmation.
-_STARTING_AT_ONCE = 256
-_SLOW_SECONDS = 1
-_TIMER_SLACK_SECONDS = 0.001  # The loop's clock is not the wall's, and must not ring before it.
+# A running probe holds two descriptors. The third is left for clients and deliveries.
+_DESCRIPTORS_PER_SLOT = 3
 
 log = logging.getLogger(__name__)
 
@@ -43,39 +34,47 @@ class Scheduler:
         config: LiveConfig,
         clock: Clock,
         triggers: Triggers,
-        recorder: Recorder,
+        host: str,
+        is_machine: Callable[[str], bool],
         on_checked: Callable[[str], None],
     ) -> None:
-        self.ledger = ledger
-        self.config = config
-        self.clock = clock
-        self.triggers = triggers
-        self.recorder = recorder
-        self.on_checked = on_checked
-        self.agenda = Agenda(clock, self._fall_due)
-        self.tasks = Tasks()
-        self._monitors: dict[str, _WatchMonitor] = {}
-        self._starting = asyncio.Semaphore(_STARTING_AT_ONCE)
-        # Each check holds a descriptor, and clients and deliveries need theirs.
-        self._running = asyncio.Semaphore(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4)
+        self._ledger = ledger
+        self._config = config
+        self._clock = clock
+        self._triggers = triggers
+        self._monitors: dict[str, WatchMonitor] = {}
+        self._checks = Agenda(clock, self._fall_due)
+        self._dates = Agenda(clock, self._review, wall=True)  # These follow the clock's steps.
+        self._tasks = Tasks()
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        slots = asyncio.Semaphore(descriptors // _DESCRIPTORS_PER_SLOT)
+        self._shared = Shared(
+            ledger, clock, host, is_machine, on_checked, self._checks, slots, self._tasks
+        )
 
     def start(self) -> None:
-        self.ledger.subscribe(self._follow)
-        for key in list(self.ledger.durable.watches):
-            self._begin(key, "restarted")
+        self._ledger.subscribe(self._follow)
+        for key in list(self._ledger.durable.watches):
+            self._start_monitor(key, "restarted")
+            self._review(key, was_down=True)
 
     async def close(self) -> None:
-        self.ledger.unsubscribe(self._follow)
+        self._ledger.unsubscribe(self._follow)
         for key in list(self._monitors):
-            self._end(key)
-        self.agenda.close()
-        await self.tasks.close()
+            self._end_monitor(key)
+        self._checks.close()
+        self._dates.close()
+        await self._tasks.close()
 
     def next_check_at(self, key: str) -> float | None:
         monitor = self._monitors.get(key)
         if monitor is None or monitor.due is None:
             return None
-        return self.clock.now() + max(monitor.due - self.clock.uptime(), 0)
+        return self._clock.now() + max(monitor.due - self._clock.uptime(), 0)
+
+    def unsaved(self, key: str) -> tuple[str, bytes]:
+        """Return the whole output and the environment of a fire that is being saved."""
+        return self._shared.unsaved.get(key, ("", b""))
 
     async def listening(self, key: str) -> None:
         """Return once no event can be missed, so that the watch may be confirmed."""
@@ -84,180 +83,123 @@ class Scheduler:
 
     async def check_now(self, key: str) -> Check:
         """Check without spending budget. A watch that is not running is only looked at."""
-        commands.active(self.ledger.head, key, "checked")
-        if key not in self._monitors:
-            watch = commands.active(self.ledger.durable, key, "checked")
-            self._monitors[key] = _WatchMonitor(self, watch)
-        monitor = self._monitors[key]
-        answer: asyncio.Future[Check] = asyncio.get_running_loop().create_future()
-        monitor.askers.append(answer)
-        monitor.request()
+        commands.active(self._ledger.head, key, "checked")
+        monitor = self._monitors.get(key)
+        monitor = monitor or self._add_monitor(
+            commands.active(self._ledger.durable, key, "checked")
+        )
+        answer = monitor.ask()
         if monitor.due is None and monitor.task:
-            monitor.task.add_done_callback(lambda _: self._end_if_idle(key, monitor))
+            monitor.task.add_done_callback(lambda _: self._drop_if_idle(key, monitor))
         return await answer
 
-    def check_last(self, key: str, deadline: Deadline) -> bool:
-        """Give a running watch the check at its deadline, now. Return False for any other."""
-        monitor = self._monitors.get(key)
-        if monitor is None or monitor.due is None:
-            return False
-        monitor.deadline = monitor.deadline or deadline
-        monitor.request()
-        return True
-
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        """Bound the checks that start at once. A slow one makes room for another, and goes on."""
-        async with self._running:
-            await self._starting.acquire()
-            loop = asyncio.get_running_loop()
-            make_room = loop.call_later(_SLOW_SECONDS, self._starting.release)
-            try:
-                yield
-            finally:
-                if loop.time() < make_room.when():
-                    make_room.cancel()
-                    self._starting.release()
-
     def _follow(self, committed: list[events.Event]) -> None:
+        changed: list[str] = []
         for event in committed:
             match event:
-                case events.Fired(repeat=None) | events.Ended(state="expired"):
-                    self._end(event.key, let_finish=True)
-                case events.Paused() | events.Ended():
-                    self._end(event.key)
+                case events.Fired(key=key, repeat=None) | events.Ended(key=key, state="expired"):
+                    self._end_monitor(key, let_finish=True)
+                case events.Fired(key=key):  # It goes on, and its followers begin.
+                    pass
+                case events.Paused(key=key) | events.Ended(key=key):
+                    self._end_monitor(key)
                 case events.Added(watch=Watch(key=key)) | events.Started(key=key):
-                    self._begin(key, "added")
-                case events.Edited():
-                    self._begin(event.key, "added" if event.afresh else "restarted")
-                case events.Resumed():
-                    self._begin(event.key, "resumed")
+                    self._start_monitor(key, "added")
+                case events.Edited(key=key):
+                    self._start_monitor(key, "added" if event.afresh else "restarted")
+                case events.Resumed(key=key):
+                    self._start_monitor(key, "resumed")
+                case _:
+                    continue
+            changed += key, *self._ledger.durable.followers(key)
+        for key in changed:
+            self._review(key)
 
-    def _begin(self, key: str, began: Beginning) -> None:
-        self._end(key)
-        watch = self.ledger.durable.watches.get(key)
+    def _checker(self, watch: Watch) -> ConditionChecker:
+        return self._triggers.checker(watch.spec, self._ledger.durable.environment_of(watch))
+
+    def _add_monitor(self, watch: Watch) -> WatchMonitor:
+        limits = self._config.current.limits
+        self._monitors[watch.key] = WatchMonitor(watch, self._checker(watch), limits, self._shared)
+        return self._monitors[watch.key]
+
+    def _start_monitor(self, key: str, began: Beginning) -> None:
+        self._end_monitor(key)
+        watch = self._ledger.durable.watches.get(key)
         if not (watch and watch.is_running):
             return
         if watch.budget_is_spent:  # A model call that a crash cut short.
-            self.tasks.start(self.recorder.expire(watch))
+            self._expire(watch)
             return
-        delay = checks.first_delay(watch, self.clock.now()) if began == "restarted" else 0
+        delay = checks.first_delay(watch, self._clock.now()) if began == "restarted" else 0
         try:
-            monitor = self._monitors[key] = _WatchMonitor(self, watch)
+            monitor = self._add_monitor(watch)
             monitor.start(watch.progress.parts, began, delay)
             monitor.plan_telling()
         except Exception:
             log.exception("The watch %s could not be armed.", watch.id)
             if key not in self._monitors:
-                self.agenda.plan(key, self.clock.uptime() + SETUP_RETRY_SECONDS)
+                self._checks.plan(key, self._clock.uptime() + _SETUP_RETRY_SECONDS)
 
-    def _end(self, key: str, *, let_finish: bool = False) -> None:
-        """`let_finish` is for the check that ended the watch: it still has to answer its askers."""
-        self.agenda.drop(key)
+    def _end_monitor(self, key: str, *, let_finish: bool = False) -> None:
+        self._checks.drop(key)
         if monitor := self._monitors.pop(key, None):
-            monitor.stop()
-            if not (monitor.task and let_finish and monitor.is_checking):
-                _answer(monitor.askers, None)
-            if monitor.task and not let_finish:
-                monitor.task.cancel()
+            monitor.end(let_finish=let_finish)
 
-    def _end_if_idle(self, key: str, monitor: "_WatchMonitor") -> None:
+    def _drop_if_idle(self, key: str, monitor: WatchMonitor) -> None:
         if self._monitors.get(key) is monitor and monitor.task is None:
-            del self._monitors[key]
-            monitor.stop()
+            self._monitors.pop(key).end()
 
     def _fall_due(self, key: str) -> None:
         if (monitor := self._monitors.get(key)) and monitor.due is not None:
             monitor.fall_due()
         else:
-            self._begin(key, "restarted")
+            self._start_monitor(key, "restarted")
 
-
-class _WatchMonitor(Monitor):
-    """One watch from its start or resume to its pause or end, or only for checks by hand."""
-
-    def __init__(self, scheduler: Scheduler, watch: Watch) -> None:
-        spec, limits = watch.spec, scheduler.config.current.limits
-        asks = spec.condition.model_calls
-        minimum = limits.min_agent_interval if asks else limits.min_probe_interval
-        is_raised = limits.min_probe_interval > Limits.min_probe_interval
-        pace = Pace(spec.interval, spec.interval, minimum, spec.quick_looks and not is_raised)
-        checker = scheduler.triggers.checker(spec, scheduler.ledger.durable.environment_of(watch))
-        super().__init__(checker, pace, scheduler.clock, scheduler.tasks)
-        self.deadline: Deadline | None = None  # Set for the last check.
-        self.askers: list[asyncio.Future[Check]] = []
-        self.is_checking = False
-        self._scheduler = scheduler
-        self._turn = asyncio.Lock()  # A check and a telling both change its progress.
-        self._telling: asyncio.Task[None] | None = None
-        self._key, self._run, self._is_running = watch.key, watch.run, watch.is_running
-
-    def set_alarm(self, when: float) -> None:
-        if when > self.clock.uptime():
-            when = math.ceil(when / _GRID_SECONDS) * _GRID_SECONDS
-        self._scheduler.agenda.plan(self._key, when)
-
-    def slot(self) -> AbstractAsyncContextManager[None]:
-        is_woken = all(part.kind.is_woken for part in self.checker.condition.parts)
-        return nullcontext() if is_woken else self._scheduler.slot()
-
-    def interval(self) -> float:
-        if watch := self._watch():
-            return checks.gap_after(watch.spec, watch.progress.checks + 1)
-        return super().interval()
-
-    async def check(self, cause: Cause) -> Verdict | None:
-        scheduler, verdict = self._scheduler, None
-        askers, self.askers, self.is_checking = self.askers, [], True
-        try:
-            async with self._turn:
-                if watch := self._watch():
-                    recorder = scheduler.recorder
-                    verdict = await recorder.check(watch, self.checker, cause, self.deadline)
-        finally:
-            self.is_checking = False
-            if self._is_running and self.due is None:  # It was the last, so it answers them all.
-                askers += self.askers
-            _answer(askers, verdict)
-        if verdict:
-            scheduler.on_checked(self._key)
-            self.plan_telling()
-        return verdict
-
-    def stop(self) -> None:
-        super().stop()
-        if self._telling:
-            self._telling.cancel()
-
-    def plan_telling(self) -> None:
-        """What is counted between fires is told when its turn comes, and not at the next check."""
-        is_planned = self._telling and not self._telling.done()
-        if not is_planned and self._time_to_fire() is not None:
-            self._telling = self._scheduler.tasks.start(self._tell())
-
-    async def _tell(self) -> None:
-        while (seconds := self._time_to_fire()) is not None:
-            await asyncio.sleep(seconds + _TIMER_SLACK_SECONDS)
-            async with self._turn:
-                if self._time_to_fire() == 0 and (watch := self._watch()):
-                    await self._scheduler.recorder.tell(watch)
-
-    def _time_to_fire(self) -> float | None:
-        watch = self._watch() if self.due is not None else None
-        return repeats.time_to_fire(watch, self.clock.now()) if watch else None
-
-    def _watch(self) -> Watch | None:
-        """Return None once the user has had a word, which may not be on disk yet."""
-        watch = self._scheduler.ledger.head.watches.get(self._key)
-        is_same = watch and (watch.run, watch.is_running) == (self._run, self._is_running)
-        return watch if watch and is_same and watch.active else None
-
-
-def _answer(askers: list[asyncio.Future[Check]], verdict: Verdict | None) -> None:
-    for asker in (each for each in askers if not each.done()):
-        if verdict:
-            asker.set_result(verdict.check)
+    def _review(self, key: str, *, was_down: bool = False) -> None:
+        """Do what the watch's --start, --after and --until ask for now, and plan the rest."""
+        self._dates.drop(key)
+        watch = self._ledger.durable.watches.get(key)
+        if not (watch and watch.active and (watch.waiting or watch.spec.until)):
+            return
+        spec, now = watch.spec, self._clock.now()
+        if watch.waiting and watch.after_outcome not in (None, "met"):
+            self._expire(watch, messages.never_began(watch))
+        elif spec.until and spec.until <= now:
+            self._check_last(watch, missed=was_down or now - spec.until > checks.GRACE_SECONDS)
         else:
-            asker.set_exception(
-                Refusal("wrong_state", "The watch was paused, changed or ended during the check.")
-            )
+            if times := [each for each in (spec.start_at, spec.until) if each and each > now]:
+                self._dates.plan(key, min(times))
+            is_due = (not spec.after or watch.after_outcome) and (spec.start_at or 0) <= now
+            if is_due and watch.waiting and watch.state == "pending":
+                self._tasks.start(self._begin(watch))
+
+    def _check_last(self, watch: Watch, *, missed: bool) -> None:
+        """Only a running watch gets a check at its deadline."""
+        if (monitor := self._monitors.get(watch.key)) and monitor.due is not None:
+            monitor.deadline = monitor.deadline or ("missed" if missed else "reached")
+            monitor.request()
+        else:
+            self._expire(watch, messages.NOT_SEEN_IN_TIME)
+
+    def _expire(self, watch: Watch, reason: str | None = None) -> None:
+        def decide(current: Watch) -> list[events.Event]:
+            return checks.expire(current, self._clock.now(), self._shared.host, reason)
+
+        self._tasks.start(self._shared.commit(watch, decide))
+
+    async def _begin(self, watch: Watch) -> None:
+        try:
+            checker = self._checker(watch)
+            try:
+                parts = await checker.start_afresh(watch.progress.parts)
+            finally:
+                checker.disarm()
+        except Refusal as refusal:
+            self._expire(watch, f"it could not begin. {refusal.message}")
+        except Exception:
+            log.exception("The watch %s could not begin.", watch.id)
+            self._dates.plan(watch.key, self._clock.now() + _SETUP_RETRY_SECONDS)
+        else:
+            started = events.Started(watch.key, parts, self._clock.now())
+            await self._shared.commit(watch, lambda _: [started])
