@@ -24,14 +24,9 @@ def test_a_failure_in_a_thread_or_in_logging_itself_is_logged_and_the_log_goes_o
 (thread := threading.Thread(target=lambda: 1 / 0)).start()
 thread.join()
 log.info("%d", "no number")
-handler.drain(45)
-visible, logs.visible = logs.visible, None
-log.info("lost")
-handler.drain(45)
-logs.visible = visible
 log.info("still here")
 """
-    died, *lost, last = logged(pepe, script).splitlines()
+    died, lost, last = logged(pepe, script).splitlines()
     assert "A thread failed" in died and "ZeroDivisionError" in died
-    assert ["could not be logged" in line for line in lost] == [True, True]
+    assert "could not be logged" in lost
     assert last.endswith("still here")

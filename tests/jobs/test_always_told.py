@@ -132,21 +132,23 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("limit", LIMITS.values(), ids=LIMITS)
-def test_output_is_passed_on_and_searched_under_a_limit(daemon, limit):
-    line = f"{limit}; exec pepectl run --fail-matches ^E: sh -c 'seq 99999; echo E: no >&2'"
-    done = daemon.run("bash", "-c", line)
+def test_output_is_passed_on_and_searched_under_a_limit(shared_daemon, limit):
+    job = "--name sh --fail-matches ^E: sh -c 'seq 99999; echo E: no >&2'"
+    done = shared_daemon.run("bash", "-c", f"{limit}; exec pepectl run {job}")
     assert (len(done.stdout.split()), done.stderr) == (99999, "E: no\n")
-    assert ended(daemon, "sh")["text"].endswith("\n99999\nE: no")
+    assert ended(shared_daemon, "sh")["text"].endswith("\n99999\nE: no")
 
 
 @pytest.mark.parametrize("descriptors", [6, 8])
-def test_output_that_no_descriptor_is_left_to_search_is_no_success(daemon, descriptors):
+def test_output_that_no_descriptor_is_left_to_search_is_no_success(shared_daemon, descriptors):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
 
-    done = daemon.ctl("run", "--fail-matches", "^E:", "echo", "ran", preexec_fn=limit)
+    done = shared_daemon.ctl(
+        "run", "--name", "echo", "--fail-matches", "^E:", "echo", "ran", preexec_fn=limit
+    )
     assert done.stdout == "ran\n"
-    assert "could not read it all" in ended(daemon, "echo")["text"]
+    assert "could not read it all" in ended(shared_daemon, "echo")["text"]
 
 
 def test_after_ctrl_c_a_detached_command_does_not_start(daemon):
@@ -165,11 +167,11 @@ def test_after_ctrl_c_a_detached_command_does_not_start(daemon):
     ("first_line", "cause"),
     [(b"#! /opt/python9 -u\n", "interpreter /opt/python9 is"), (b"#!/bin/sh\r\n", "in a CR")],
 )
-def test_a_script_that_cannot_start_is_not_called_missing(daemon, first_line, cause):
-    (daemon.work / "script").write_bytes(first_line)
-    (daemon.work / "script").chmod(0o755)
-    assert cause in daemon.ctl("run", "./script", status=127).stderr
-    assert cause in ended(daemon, "script")["text"]
+def test_a_script_that_cannot_start_is_not_called_missing(shared_daemon, first_line, cause):
+    (shared_daemon.work / "script").write_bytes(first_line)
+    (shared_daemon.work / "script").chmod(0o755)
+    assert cause in shared_daemon.ctl("run", "--name", "script", "./script", status=127).stderr
+    assert cause in ended(shared_daemon, "script")["text"]
 
 
 def test_a_job_whose_file_cannot_be_read_has_an_unknown_outcome(daemon):

@@ -77,15 +77,16 @@ def test_a_signal_is_passed_on_and_run_ends_as_the_command_does(daemon):
     ("caller", "number", "outcome"),
     [("env", signal.SIGTERM, "failed"), ("env", signal.SIGINT, "failed"), ("nohup", 1, "met")],
 )
-def test_a_job_that_was_told_to_end_has_not_succeeded(daemon, caller, number, outcome):
+def test_a_job_that_was_told_to_end_has_not_succeeded(shared_daemon, caller, number, outcome):
     script = "trap 'exit 0' TERM INT; echo ready; read line"
-    run = daemon.spawn(caller, "pepectl", "run", "sh", "-c", script, stdin=subprocess.PIPE)
+    command = ("pepectl", "run", "--name", "sh", "sh", "-c", script)
+    run = shared_daemon.spawn(caller, *command, stdin=subprocess.PIPE)
     run.stdout.readline()
     run.send_signal(number)
     if outcome == "met":
         end(run, 0)
     assert run.wait(DEADLINE_SECONDS) == 0
-    text = daemon.until("sh", outcome=outcome)["text"]
+    text = shared_daemon.until("sh", outcome=outcome)["text"]
     assert outcome == "met" or f"interrupted by {number.name}" in text
 
 
@@ -123,15 +124,14 @@ def test_a_usage_error_keeps_the_command_from_running(pepe):
 @pytest.mark.parametrize(
     ("line", "status", "told"),
     [
-        ("pepectl run --fail-matches '^E:' sh -c 'seq 9; echo E: no; seq 99999'", 0, ")\nE: no\n…"),
-        ("pepectl run echo data >/dev/full", 1, "No space left on device"),
-        ("pepectl run yes | head -1", 0, "killed by SIGPIPE"),
+        ("--fail-matches '^E:' sh -c 'seq 9; echo E: no; seq 99999'", 0, ")\nE: no\n…"),
+        ("echo data >/dev/full", 1, "No space left on device"),
+        ("yes | head -1", 0, "killed by SIGPIPE"),
     ],
 )
-def test_what_went_wrong_with_the_output_is_a_failure(daemon, line, status, told):
-    daemon.run("sh", "-c", line, status=status)
-    (watch,) = daemon.client.watches()
-    assert told in daemon.until(watch["id"], outcome="failed")["text"]
+def test_what_went_wrong_with_the_output_is_a_failure(shared_daemon, line, status, told):
+    shared_daemon.run("sh", "-c", f"pepectl run --name job {line}", status=status)
+    assert told in shared_daemon.until("job", outcome="failed")["text"]
 
 
 def test_fail_matches_reads_what_a_logger_passes_on_after_the_command(daemon):
@@ -180,14 +180,14 @@ def test_only_failure_sends_nothing_after_a_success_but_then_and_after_go_on(dae
         ("any", 0, True, "met"),
     ],
 )
-def test_ok_status_names_the_successes(daemon, ok_status, status, interrupted, outcome):
+def test_ok_status_names_the_successes(shared_daemon, ok_status, status, interrupted, outcome):
     script = f"trap 'exit {status}' TERM; {UNTIL_TOLD}"
-    run, _ = start(daemon, "--ok-status", ok_status, script=script)
+    run, _ = start(shared_daemon, "--name", "sh", "--ok-status", ok_status, script=script)
     if interrupted:
         run.terminate()
         run.wait(DEADLINE_SECONDS)
     end(run, status)
-    assert daemon.until("sh", state="done")["outcome"] == outcome
+    assert shared_daemon.until("sh", state="done")["outcome"] == outcome
 
 
 def test_a_late_job_sends_one_notice_and_then_even_a_success(daemon):
