@@ -96,7 +96,8 @@ class Admission:
         """Add a watch, or make the active one of its name just this, or leave that alone."""
         if (description := read_description(fields)) is None:
             raise Refusal("invalid", "--replace finds the watch by its name. Give a DESCRIPTION.")
-        ledger, name = self._ledger, commands.watch_id(self._config.hide_secrets(description))
+        mask = self._config.mask(variables.secrets_among(fields.raw("environment")))
+        ledger, name = self._ledger, commands.watch_id(mask(description))  # As it is stored.
         async with self._replacing:  # Two runs of a script at once make one watch.
             old = ledger.head.named(name)
             if not (isinstance(old, Watch) and old.active):

@@ -79,7 +79,7 @@ def held_in(value: object, secrets: Iterable[str]) -> list[str]:
 
 
 def secrets_among(variables: object) -> list[str]:
-    """For an environment that is not to be stored, and so has not been checked."""
+    """For an environment as it was sent, which may be anything."""
     pairs = variables.items() if isinstance(variables, dict) else ()
     return secret_values({str(name): value for name, value in pairs if isinstance(value, str)})
 

@@ -144,6 +144,12 @@ def test_rules_read_a_secret_and_a_finished_watch_does_not_show_it(daemon):
     assert secret not in daemon.ctl("journal", "dump").stdout + daemon.log
 
 
+def test_replace_finds_a_watch_whose_name_was_masked(daemon):
+    arguments = ("add", "login Zq7cd9fXk2", "--probe", "false", "--replace")
+    added = [daemon.json(*arguments, env={"A_TOKEN": "Zq7cd9fXk2"}) for _ in range(2)]
+    assert [(each["id"], each["changed"]) for each in added] == [("login", True), ("login", False)]
+
+
 def test_a_model_is_not_asked_with_a_secret(pepe, model):
     secret = "Zq7cd9fXk2"
     pepe.configure(model.config)
