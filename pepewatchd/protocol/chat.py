@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from pepewatchd.protocol.views import ApprovalAction, ApprovalView, CheckView, WatchView
+from pepewatchd.protocol.views import ApprovalAction, CheckView, WatchView
 
 OutcomeKind = Literal[
     "created", "edited", "cancelled", "paused", "approved", "checking", "checked", "denied",
@@ -61,12 +61,6 @@ class SpokenView(TypedDict):
 
     role: str
     content: str
-
-
-class ApprovalsView(TypedDict):
-    """An item of `approvals.changes`."""
-
-    approvals: list[ApprovalView]
 
 
 class ApprovedJob(TypedDict):

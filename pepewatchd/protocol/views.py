@@ -149,14 +149,6 @@ class OutboxView(NotificationView):
     away_at: NotRequired[str | None]
 
 
-class ChangeView(TypedDict, total=False):
-    """An item of `watch.changes`. It has one of these."""
-
-    watch: WatchView
-    gone: str
-    ready: bool
-
-
 class HistoryView(TypedDict):
     at: str
     event: HistoryEvent
