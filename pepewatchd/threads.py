@@ -35,11 +35,15 @@ _calls: dict[Hashable, "_Call[Any]"] = {}
 _lookup_seconds: ContextVar[list[float] | None] = ContextVar("lookup_seconds", default=None)
 
 
+def turn(subject: Hashable) -> asyncio.Lock:
+    """Return its lock, which keeps the order: a caller with much to do cannot starve the others."""
+    return _queues.setdefault((asyncio.get_running_loop(), subject), asyncio.Lock())
+
+
 async def in_turn(subject: Hashable, work: Callable[[], T]) -> T:
     """Run `work` once the subject's earlier call is over. Cancelling leaves a started one going."""
     key = (asyncio.get_running_loop(), subject)
-    # The lock keeps the order, so that a caller with much to do cannot starve the others.
-    async with _queues.setdefault(key, asyncio.Lock()):
+    async with turn(subject):
         while earlier := _calls.get(key):
             await earlier.done.wait()
         return await _start(key, work).result()

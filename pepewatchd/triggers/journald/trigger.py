@@ -17,7 +17,8 @@ from pepewatchd.triggers.base import Preparation, Setup
 from pepewatchd.triggers.journald import journalctl
 from pepewatchd.triggers.journald.journalctl import Entry, NotPermitted, Position
 from pepewatchd.triggers.matching.lines import Block, Hit, LineRule, check_line_rules
-from pepewatchd.triggers.matching.output import Output, as_text, without_colour
+from pepewatchd.triggers.matching.output import as_text, without_colour
+from pepewatchd.triggers.matching.patterns import is_slow
 from pepewatchd.triggers.unit.names import read_name
 from pepewatchd.triggers.woken import WokenTrigger
 from pepewatchd.watches.condition import Cursor, Observation, Rules, Settings
@@ -40,7 +41,7 @@ class _Reading:
         self.count = 0  # For --repeat: the wanted entries so far, and the last.
         self.last = Observation()
         self._rule = LineRule(rules, counts=counts)
-        self._has_slow_pattern = Output(rules).is_slow
+        self._has_slow_pattern = is_slow(rules)
         self._skips_own = skips_own
 
     async def take(self, entry: Entry) -> bool:
@@ -65,8 +66,8 @@ class _Reading:
         def search() -> Hit | None:
             return self._rule.first(Block(message + b"\n"))
 
-        is_slow = self._has_slow_pattern or len(message) > _QUICK_BYTES
-        return await threads.in_turn(self._rule, search) if is_slow else search()
+        may_take_long = self._has_slow_pattern or len(message) > _QUICK_BYTES
+        return await threads.in_turn(self._rule, search) if may_take_long else search()
 
 
 class JournaldTrigger(WokenTrigger):

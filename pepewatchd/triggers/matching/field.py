@@ -1,4 +1,4 @@
-"""`--field`: pick a value out of JSON, with JMESPath."""
+"""`--field`: pick a value out of JSON, with JMESPath. Loaded only by a watch that has one."""
 
 import json
 import re
@@ -6,7 +6,11 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+import jmespath
+from jmespath.functions import Functions
+
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.triggers.matching.interpreter import Bounded, Budget, Interpreter, Misfit, single
 
 _MOST_LEVELS = 200
 _MOST_BRACKETS = 2_000_000  # Each may take a hundred bytes or more.
@@ -20,8 +24,6 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",",
 @lru_cache(maxsize=64)
 def compile_field(expression: str) -> Any:
     """Return the parsed expression, or raise a Refusal. jq's leading dot is allowed."""
-    import jmespath
-
     if len(expression) > _LONGEST_EXPRESSION:
         raise Refusal("too_large", f"--field is over {_LONGEST_EXPRESSION:,} characters long.")
     text = "@" if expression.strip() == "." else expression.strip().removeprefix(".")
@@ -53,17 +55,12 @@ def pick(
     to_compare: bool = False,
 ) -> Picked:
     """Return what the expression gives. A ValueError says why there is no answer."""
-    from pepewatchd.triggers.matching.bounded import Bounded, Budget, TooMuch
-    from pepewatchd.triggers.matching.interpreter import Interpreter, Misfit, single
-
     document, compiled = _parse(data), compile_field(expression)
     budget = partial(Budget, len(data), check_time)
     try:
         whole = Interpreter(budget()).visit(compiled.parsed, document)
         # Stored baselines are digests of the library's own result.
         compared = Bounded(budget()).visit(compiled.parsed, document) if to_compare else None
-    except TooMuch as error:
-        raise ValueError(str(error)) from None
     except Misfit as error:
         raise ValueError(f"{error}{_advice(expression, error.key)}") from None
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
@@ -88,14 +85,6 @@ def equals(picked: Picked, wanted: str) -> bool:
     return bool(meant == value) and isinstance(meant, bool) == isinstance(value, bool)
 
 
-def expect_one(value: Any) -> None:
-    """Raise a ValueError for a list of several values."""
-    from pepewatchd.triggers.matching.interpreter import too_many
-
-    if isinstance(value, list) and value:
-        raise too_many(value)
-
-
 def as_bytes(value: Any) -> bytes:
     """Return a string unquoted, and anything else as JSON in one fixed spelling."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -109,8 +98,6 @@ def as_bytes(value: Any) -> bytes:
 
 def _advice(expression: str, key: str | None) -> str:
     """Return what was likely meant by a word that is no key, if its place tells."""
-    from jmespath.functions import Functions
-
     if key is None:
         return ""
     text, word = expression.strip().removeprefix("."), re.escape(key)
@@ -158,8 +145,6 @@ def _nests(values: list[Any]) -> list[Any]:
 
 def _bad_calls(node: Any) -> Iterator[str]:
     """Yield what is wrong with its function calls, which JMESPath finds only on reaching them."""
-    from jmespath.functions import Functions
-
     if not isinstance(node, dict):
         return
     if node["type"] == "function_expression":

@@ -1,17 +1,23 @@
-"""JMESPath that tells a missing key from a null. Loaded only by a watch with --field.
+"""Evaluate JMESPath within bounds, and tell a missing key from a null.
 
 To JMESPath both are null, and `null != 'red'` is true. Here a missing key raises, and a null
 makes the whole answer null. In a filter and before `||` the library's own rules hold.
 """
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from pepewatchd.triggers.matching.bounded import Bounded, Budget
+from jmespath.functions import Functions
+from jmespath.visitor import Options, TreeInterpreter
+
+from pepewatchd.protocol.limits import MIB
 
 Node = dict[str, Any]
 
+_ROOM_BYTES, _ROOM_FOR_EACH_BYTE = 4 * MIB, 16
+_VALUE_BYTES, _NEST_BYTES = 8, 56  # About what Python takes.
 _KEYS_SHOWN = 12
 _TAKE_NULL = ("not_null", "type")
 _KINDS = {dict: "an object", str: "text", bool: "true or false", int: "a number", float: "a number"}
@@ -36,11 +42,71 @@ def single(value: Any) -> Any:
     return None if isinstance(value, Selection) and not value else value
 
 
-def too_many(values: list[Any]) -> Misfit:
-    return Misfit(
-        f"the field is a list of {len(values)} values, not one. "
-        "Pick one with a filter or '| [0]', or use length(…), max(…) or contains(…)"
-    )
+def expect_one(value: Any) -> None:
+    if isinstance(value, list) and len(value) > 1:
+        raise Misfit(
+            f"the field is a list of {len(value)} values, not one. "
+            "Pick one with a filter or '| [0]', or use length(…), max(…) or contains(…)"
+        )
+
+
+class Budget(Functions):  # type: ignore[misc]
+    """The library's functions, and a bound on the time and room that an expression takes.
+
+    A value grows only where it is repeated or written out, and `[@,@]` doubles it at no cost until
+    something walks it in one call that cannot be stopped. So those steps pay for the full size.
+    """
+
+    def __init__(self, document_bytes: int, check_time: Callable[[], None]) -> None:
+        self.check_time = check_time
+        self._left = _ROOM_BYTES + _ROOM_FOR_EACH_BYTE * document_bytes
+
+    def call_function(self, name: str, arguments: list[Any]) -> Any:
+        if name == "join" and isinstance(arguments[0], str) and isinstance(arguments[1], list):
+            self._spend(len(arguments[0]) * len(arguments[1]))
+        result = super().call_function(name, arguments)
+        return self.pay_for(result) if name in ("join", "map", "to_string") else result
+
+    def pay_for(self, value: Any) -> Any:
+        unpaid = [value]
+        while unpaid:
+            each = unpaid.pop()
+            if isinstance(each, str):
+                self._spend(len(each))
+            elif isinstance(each, list | dict):
+                self._spend(_NEST_BYTES + _VALUE_BYTES * len(each))
+                unpaid += each
+                unpaid += each.values() if isinstance(each, dict) else ()
+            elif isinstance(each, int) and each.bit_length() > 64:
+                self._spend(each.bit_length())
+        return value
+
+    def _spend(self, size: int) -> None:
+        self.check_time()
+        self._left -= size
+        if self._left < 0:
+            raise ValueError(
+                f"it builds more than the limit of {_ROOM_BYTES // MIB} MiB and "
+                f"{_ROOM_FOR_EACH_BYTE} times the JSON's size. Pick less"
+            )
+
+
+class Bounded(TreeInterpreter):  # type: ignore[misc]
+    """By the library's own rules."""
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(Options(custom_functions=budget))
+        self._budget = budget
+
+    def visit(self, node: Any, value: Any) -> Any:
+        self._budget.check_time()
+        return super().visit(node, value)
+
+    def visit_multi_select_list(self, node: Any, value: Any) -> Any:
+        return self._budget.pay_for(super().visit_multi_select_list(node, value))
+
+    def visit_multi_select_dict(self, node: Any, value: Any) -> Any:
+        return self._budget.pay_for(super().visit_multi_select_dict(node, value))
 
 
 class Interpreter(Bounded):
@@ -69,7 +135,7 @@ class Interpreter(Bounded):
 
     def visit_flatten(self, node: Any, value: Any) -> Any:
         base = _expect(list, self.visit(node["children"][0], value))
-        return self._lax.visit_flatten({"children": [_literal(base)]}, value)
+        return self._lax.visit_flatten({"children": [{"type": "literal", "value": base}]}, value)
 
     def visit_projection(self, node: Any, value: Any) -> Any:
         return self._select(node, _expect(list, self.visit(node["children"][0], value)))
@@ -114,9 +180,8 @@ class Interpreter(Bounded):
         if None not in asked and (left is None or right is None):
             return None
         if not asked or asked[0] not in (None, []):
-            lists = [each for each in (left, right) if isinstance(each, list)]
-            if len(lists) == 1 and len(lists[0]) > 1:
-                raise too_many(lists[0])
+            expect_one(None if isinstance(right, list) else left)
+            expect_one(None if isinstance(left, list) else right)
         if operator in ("eq", "ne"):
             return _are_equal(left, right) == (operator == "eq")
         if _kind(left) != _kind(right) or _kind(left) not in ("text", "a number"):
@@ -132,7 +197,7 @@ class Interpreter(Bounded):
             if isinstance(given, Selection):
                 given = [each for each in given if each is not None]
             arguments.append(given)
-        return self.functions.call_function(node["value"], arguments)
+        return self._budget.call_function(node["value"], arguments)
 
     def _operand(self, node: Node, value: Any) -> Any:
         """For `!` and `&&`, to which [false] is false, and an empty selection is too."""
@@ -175,7 +240,3 @@ def _kind(value: Any) -> str:
 
 def _is_true(value: Any) -> bool:
     return value is not False and value not in (None, "", [], {})
-
-
-def _literal(value: Any) -> Node:
-    return {"type": "literal", "value": value}

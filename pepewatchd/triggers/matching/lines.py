@@ -1,21 +1,15 @@
 """Find the lines that a watch wants, a block at a time: a loop over lines is too slow."""
 
 import codecs
-import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 from pepewatchd.catalog.credentials import Source
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import OUTPUT_KEPT_BYTES
 from pepewatchd.triggers.matching.output import as_text, with_newlines, without_colour
-from pepewatchd.triggers.matching.patterns import compile_pattern
+from pepewatchd.triggers.matching.patterns import Search, searches
 from pepewatchd.watches.condition import Rules
-
-# Takes a block and a range in it, and returns the position of the first match there, or -1.
-_Search = Callable[[bytes, int, int], int]
 
 # Stands beside a part of a line, where RE2 sees it and so lets neither ^ nor $ match.
 _MORE = b"x"
@@ -53,19 +47,11 @@ class Block:
 class LineRule:
     def __init__(self, rules: Rules, *, counts: bool = False) -> None:
         """Raises a Refusal."""
-        flags = "(?i)" if rules.ignore_case else ""
         self.counts = counts and not rules.stale
         self.reads_on = bool(rules.stale) or counts  # Then a wanted line ends nothing.
-        wants_any = not rules.contains and (bool(rules.stale) or not rules.fail_matches)
-        patterns = rules.matches or (("^",) if wants_any else ())
-        self._wanted: list[_Search] = [
-            _pattern_finder(flags + re.escape(text))
-            if rules.ignore_case
-            else partial(_find_text, os.fsencode(text))
-            for text in rules.contains
-        ]
-        self._wanted += [_pattern_finder(flags + each) for each in patterns]
-        self._failures = [_pattern_finder(flags + each) for each in rules.fail_matches]
+        if not (rules.contains or rules.matches) and (rules.stale or not rules.fail_matches):
+            rules = replace(rules, matches=("^",))  # Any line.
+        self._wanted, self._failures = searches(rules, within_a_line=True)
 
     def first(self, block: Block) -> Hit | None:
         hit = self._first(block)
@@ -92,7 +78,7 @@ class LineRule:
         wanted = _first_passing(self._wanted, text, start, end)
         if wanted is not None and not self.reads_on:  # A failure counts up to this line, and in it.
             end = _line_at(text, wanted, start, end)[1]
-        found = (search(text, start, end) for search in self._failures)
+        found = (each.find(text, start, end) for each in self._failures)
         failure = min((each for each in found if each >= 0), default=None)
         position = wanted if failure is None else failure
         if position is None:
@@ -116,16 +102,16 @@ def check_line_rules(rules: Rules, flag: str) -> None:
     LineRule(rules)
 
 
-def _first_passing(searches: list[_Search], block: bytes, start: int, end: int) -> int | None:
+def _first_passing(wanted: list[Search], block: bytes, start: int, end: int) -> int | None:
     """Return a position in the first line that every search finds something in."""
     agreed = turn = 0
-    while searches:
-        position = searches[turn % len(searches)](block, start, end)
+    while wanted:
+        position = wanted[turn % len(wanted)].find(block, start, end)
         if position < 0:
             break
         line_start = _line_at(block, position, start, end)[0]
         agreed = agreed + 1 if line_start == start else 1
-        if agreed == len(searches):
+        if agreed == len(wanted):
             return position
         start, turn = line_start, turn + 1
     return None
@@ -134,17 +120,3 @@ def _first_passing(searches: list[_Search], block: bytes, start: int, end: int) 
 def _line_at(block: bytes, position: int, start: int, end: int) -> tuple[int, int]:
     right = block.find(b"\n", position, end)
     return max(block.rfind(b"\n", start, position) + 1, start), end if right < 0 else right
-
-
-def _find_text(text: bytes, block: bytes, start: int, end: int) -> int:
-    return block.find(text, start, end)
-
-
-def _pattern_finder(pattern: str) -> _Search:
-    regex = compile_pattern(pattern, within_a_line=True)
-
-    def find(block: bytes, start: int, end: int) -> int:
-        found = regex.search(block, start, end)
-        return int(found.start()) if found else -1
-
-    return find

@@ -1,6 +1,5 @@
 """Search a stream of output in bounded memory, and keep its tail."""
 
-import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -8,17 +7,14 @@ from functools import partial
 from pepewatchd import threads
 from pepewatchd.catalog.credentials import MARGIN_BYTES, Source
 from pepewatchd.protocol.limits import KIB, OUTPUT_KEPT_BYTES
-from pepewatchd.triggers.matching.patterns import compile_pattern
+from pepewatchd.triggers.matching.patterns import Search, searches
 from pepewatchd.watches.condition import NO_RULES, Rules
 
 BOM = b"\xef\xbb\xbf"
 
-_LONGEST_REGEX_MATCH = 64 * KIB
-# RE2's worst case is text times pattern size. Up to this size a search takes some milliseconds.
-_LARGEST_QUICK_PATTERN = 64
+_LONGEST_MATCH = 64 * KIB
 _COLOUR = re.compile(rb"\x1b(?:\[[0-9;:]{0,64}[mK]|\(B)")
 _UNFINISHED = re.compile(rb"(?:\x1b(?:\[[0-9;:]{0,64}|\()?|\r)\Z")
-_LOOKS_AHEAD = re.compile(r"\$|\\[bBz]")
 
 
 def without_colour(data: bytes) -> bytes:
@@ -58,11 +54,13 @@ class Output:
     sieve: Callable[[bytes, bool], bytes] | None = None  # Takes out what is not to be searched.
 
     def __init__(self, rules: Rules = NO_RULES, keep_bytes: int = OUTPUT_KEPT_BYTES) -> None:
-        self._wanted: dict[int, _Text | _Pattern] = {}  # Those that are still missing.
-        self._failures: list[_Pattern] = []
+        self._wanted: dict[int, Search] = {}  # Those that are still missing.
+        self._failures: list[Search] = []
         self.is_slow = False
         if rules.contains or rules.matches or rules.fail_matches:
-            self._compile(rules)
+            wanted, self._failures = searches(rules)
+            self._wanted = dict(enumerate(wanted))
+            self.is_slow = any(each.is_slow for each in (*wanted, *self._failures))
         self._hash = None
         if compares(rules):
             from hashlib import blake2b
@@ -70,7 +68,7 @@ class Output:
             self._hash = blake2b(digest_size=16)
         self._keep_bytes = keep_bytes
         self.size = 0
-        self._tail = self._held_back = b""
+        self._tail = self._held_back = self._searched = b""
         self.searches = bool(self._wanted)
         self.found = self.failed = False
 
@@ -81,7 +79,7 @@ class Output:
         return self.feed(data)
 
     async def finish_patiently(self, *, complete: bool = True) -> None:
-        if self.is_slow or self.reads_whole:
+        if self.is_slow:
             await threads.in_turn(self, partial(self.finish, complete=complete))
         else:
             self.finish(complete=complete)
@@ -132,14 +130,6 @@ class Output:
     def digest(self) -> str | None:
         return self._hash.hexdigest() if self._hash else None
 
-    def _compile(self, rules: Rules) -> None:
-        pattern = partial(_Pattern, ignore_case=rules.ignore_case)
-        text = partial(pattern, literal=True) if rules.ignore_case else _Text
-        wanted = [*(text(each) for each in rules.contains), *map(pattern, rules.matches)]
-        self._wanted = dict(enumerate(wanted))
-        self._failures = [pattern(each) for each in rules.fail_matches]
-        self.is_slow = any(each.is_slow for each in (*wanted, *self._failures))
-
     def _take(self, data: bytes, *, last: bool) -> None:
         is_first = not self.size
         self.size += len(data)
@@ -148,45 +138,23 @@ class Output:
         if is_first:
             data = data.removeprefix(BOM)
         self._tail = (self._tail + data)[-self._keep_bytes - MARGIN_BYTES :]
-        if self.sieve:
-            data = self.sieve(data, last)
-        self.failed = self.failed or any(each.search(data, last) for each in self._failures)
-        if self._wanted:
-            wanted = self._wanted.items()
-            self._wanted = {key: each for key, each in wanted if not each.search(data, last)}
-            self.found = not self._wanted
+        if self._wanted or self._failures:
+            self._search(self.sieve(data, last) if self.sieve else data, last=last)
 
-
-class _Text:
-    is_slow = False
-
-    def __init__(self, text: str) -> None:
-        self._needle = os.fsencode(text)
-        self._carried = b""
-
-    def search(self, data: bytes, last: bool) -> bool:
-        window = self._carried + data
-        self._carried = window[-len(self._needle) :]
-        return self._needle in window
-
-
-class _Pattern:
-    def __init__(self, pattern: str, *, ignore_case: bool, literal: bool = False) -> None:
-        self._regex = compile_pattern(pattern, ignore_case=ignore_case, literal=literal)
-        self.is_slow: bool = self._regex.programsize > _LARGEST_QUICK_PATTERN
+    def _search(self, data: bytes, *, last: bool) -> None:
+        # Once the window is cut, its first byte only tells `^` what went before.
+        start = int(len(self._searched) > _LONGEST_MATCH)
+        window = self._searched + with_newlines(data)
+        self._searched = window[-_LONGEST_MATCH - 1 :]
         # `ok$` must not match "ok" when "ay" is still to come, so it sees whole lines only.
-        self._whole_lines = not literal and bool(_LOOKS_AHEAD.search(pattern))
-        self._carried = b""
-        self._start = 0  # 1 once the window is cut: its first byte only tells `^` what went before.
+        lines_end = len(window) if last and not window.endswith(b"\n") else window.rfind(b"\n")
+        if lines_end < start and len(window) > _LONGEST_MATCH:
+            lines_end = len(window) - 1  # An endless line: RE2 looks at the byte after the end.
 
-    def search(self, data: bytes, last: bool) -> bool:
-        window = self._carried + with_newlines(data)
-        start, end = self._start, len(window)
-        if self._whole_lines and (not last or window.endswith(b"\n")):
-            end = window.rfind(b"\n")
-            if end < start and len(window) > _LONGEST_REGEX_MATCH:
-                end = len(window) - 1  # An endless line: RE2 looks at the byte after `end`.
-        self._carried = window[-_LONGEST_REGEX_MATCH:]
-        if len(self._carried) < len(window):
-            self._start = 1
-        return end >= start and self._regex.search(window, start, end) is not None
+        def finds(search: Search) -> bool:
+            return search.find(window, start, lines_end if search.looks_ahead else len(window)) >= 0
+
+        self.failed = self.failed or any(map(finds, self._failures))
+        if self._wanted:
+            self._wanted = {key: each for key, each in self._wanted.items() if not finds(each)}
+            self.found = not self._wanted

@@ -1,10 +1,55 @@
-"""Users' regular expressions. RE2 takes linear time, so none can hang the daemon."""
+"""Users' texts and regular expressions. RE2 takes linear time, so none can hang the daemon."""
 
 import os
+import re
 from functools import lru_cache
 from typing import Any
 
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.watches.condition import Rules
+
+# RE2's worst case is text times pattern size. Up to this size a search takes some milliseconds.
+_LARGEST_QUICK_PATTERN = 64
+_LOOKS_AHEAD = re.compile(r"\$|\\[bBz]")
+_LETTER = re.compile(
+    r"""(?sx) \\Q .*? (?: \\E | \Z ) | \\. | \(\?P?<\w+>  # Left alone, as is a class:
+    | \[ \^?+ \]?+ (?: \[:\^?\w+:\] | \\. | [^\]] )*+ \]?
+    | ( \w [\u0300-\u036f\u1160-\u11ff\u3099\u309a]* )  # With the marks that can compose with it.
+    """
+)
+
+
+class Search:
+    """For one text or pattern, in bytes."""
+
+    def __init__(self, text: str, *, literal: bool = False, **options: bool) -> None:
+        self._needle, self._regex = os.fsencode(text), None
+        has_accents = _however_composed(re.escape(text)) != re.escape(text)
+        if not literal or options["ignore_case"] or has_accents:
+            self._regex = compile_pattern(text, literal=literal, **options)
+        self.is_slow = bool(self._regex and self._regex.programsize > _LARGEST_QUICK_PATTERN)
+        self.looks_ahead = not literal and bool(_LOOKS_AHEAD.search(text))
+
+    def find(self, data: bytes, start: int, end: int) -> int:
+        """Return the position of the first match in that range, or -1."""
+        if self._regex is None:
+            return data.find(self._needle, start, end)
+        found = self._regex.search(data, start, end) if start <= end else None
+        return int(found.start()) if found else -1
+
+
+def searches(rules: Rules, *, within_a_line: bool = False) -> tuple[list[Search], list[Search]]:
+    """Return those for what is wanted, and those for --fail-matches. Raises a Refusal."""
+    options = {"ignore_case": rules.ignore_case, "within_a_line": within_a_line}
+    texts = (re.sub(r"\r\n?", "\n", each) for each in rules.contains)  # As in the output.
+    wanted = [Search(each, literal=True, **options) for each in texts]
+    wanted += [Search(each, **options) for each in rules.matches]
+    return wanted, [Search(each, **options) for each in rules.fail_matches]
+
+
+def is_slow(rules: Rules) -> bool:
+    """Say whether a search is large enough to hold up the loop."""
+    return any(each.is_slow for group in searches(rules) for each in group)
 
 
 @lru_cache(maxsize=64)
@@ -23,10 +68,10 @@ def compile_pattern(
     options.log_errors = False
     options.never_capture = not capture
     options.case_sensitive = not ignore_case
-    options.literal = literal
     options.never_nl = within_a_line
+    pattern = _however_composed(re.escape(pattern) if literal else pattern)
     try:
-        return re2.compile((b"" if literal else b"(?m)") + os.fsencode(pattern), options)
+        return re2.compile(b"(?m)" + os.fsencode(pattern), options)
     except re2.error as error:
         reason = error.args[0]
         reason = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
@@ -36,3 +81,17 @@ def compile_pattern(
             "The syntax is RE2's, without look-around or back-references; "
             "for plain text use --contains.",
         ) from None
+
+
+def _however_composed(pattern: str) -> str:
+    """Let each accented letter match as one character, and as a letter with its marks."""
+    if pattern.isascii():
+        return pattern
+    from unicodedata import normalize
+
+    def spellings(found: re.Match[str]) -> str:
+        letter = found[1] or ""
+        forms = sorted({letter, normalize("NFC", letter), normalize("NFD", letter)})
+        return f"(?:{'|'.join(forms)})" if len(forms) > 1 else found[0]
+
+    return _LETTER.sub(spellings, pattern)

@@ -5,9 +5,8 @@ from typing import Any
 
 from pepewatchd.catalog.text import format_number
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.triggers.matching.field import compile_field
 from pepewatchd.triggers.matching.numbers import has_size_suffix, parse_number
-from pepewatchd.triggers.matching.patterns import compile_pattern
+from pepewatchd.triggers.matching.patterns import searches
 from pepewatchd.watches.condition import NO_RULES, Rules
 
 
@@ -20,15 +19,13 @@ def read_rules(given: dict[str, Any]) -> Rules:
     if "equals" in given:
         given["equals"] = given["equals"].strip()
     rules = Rules(**given)
-    for pattern in (*rules.matches, *rules.fail_matches):
-        compile_pattern(pattern)
+    searches(rules)
     if rules.field:
+        from pepewatchd.triggers.matching.field import compile_field
+
         compile_field(rules.field)
-    if rules.ignore_case:
-        if not given.keys() & {"contains", "matches", "fail_matches", "equals"}:
-            raise Refusal("invalid", "-i needs a rule with text, as in: -i --contains ready.")
-        for text in rules.contains:
-            compile_pattern(text, ignore_case=True, literal=True)
+    if rules.ignore_case and not given.keys() & {"contains", "matches", "fail_matches", "equals"}:
+        raise Refusal("invalid", "-i needs a rule with text, as in: -i --contains ready.")
     if rules.above is not None and rules.below is not None and rules.above >= rules.below:
         low, high = format_number(rules.below), format_number(rules.above)
         raise Refusal(

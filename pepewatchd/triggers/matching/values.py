@@ -1,9 +1,8 @@
 """The rules that need all of an output before they can answer. `output_for` is the way in."""
 
 import asyncio
-import math
-import time
 import zlib
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 from unicodedata import normalize
@@ -12,7 +11,6 @@ from pepewatchd import threads
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.catalog.text import format_number
 from pepewatchd.protocol.limits import KIB, MIB, OUTPUT_KEPT_BYTES
-from pepewatchd.triggers.matching import field
 from pepewatchd.triggers.matching.numbers import (
     cuts_a_number,
     find_number,
@@ -21,7 +19,7 @@ from pepewatchd.triggers.matching.numbers import (
     is_within,
 )
 from pepewatchd.triggers.matching.output import BOM, Output, as_text, compares, with_newlines
-from pepewatchd.triggers.matching.patterns import compile_pattern
+from pepewatchd.triggers.matching.patterns import compile_pattern, is_slow
 from pepewatchd.watches.condition import Rules
 
 _LONGEST_OUTPUT = 16 * MIB
@@ -55,7 +53,7 @@ class WholeOutput(Output):
     def __init__(self, rules: Rules, keep_bytes: int, timeout: float) -> None:
         super().__init__(stream_rules(rules), keep_bytes)
         self._rules = rules
-        self._timeout, self._deadline = timeout, math.inf
+        self._timeout, self._is_abandoned = timeout, False
         self._pieces: list[bytes] = []  # Packed, since many checks may wait for their turn.
         self.searches = not compares(rules)
 
@@ -65,21 +63,21 @@ class WholeOutput(Output):
     async def finish_patiently(self, *, complete: bool = True) -> None:
         if self.is_slow:
             await threads.in_turn(self, lambda: None)  # The last pieces are still being searched.
-        finish = partial(self.finish, complete=complete)
+        # A search cannot be stopped. Past its time it gives up its turn, but keeps its one thread.
+        turn = threads.turn(WholeOutput) if self.size > _LARGE_OUTPUT else nullcontext()
+        subject = repr(self._rules) if is_slow(self._rules) else self
         try:
-            if Output(self._rules).is_slow:
-                # A search cannot be stopped. It keeps no other rules waiting, and gets one thread.
-                async with asyncio.timeout(self._timeout):
-                    await threads.in_turn(repr(self._rules), finish)
-            else:
-                await threads.in_turn(WholeOutput if self.size > _LARGE_OUTPUT else self, finish)
+            async with turn, asyncio.timeout(self._timeout):
+                await threads.in_turn(subject, partial(self.finish, complete=complete))
         except TimeoutError:
-            self.error = self._too_slow()
+            self.error = (
+                f"the rules took over {format_duration(self._timeout)} on this output; "
+                "simplify them, or raise --check-timeout"
+            )
         finally:
-            self._deadline = 0  # Nobody waits any more.
+            self._is_abandoned = True
 
     def finish(self, *, complete: bool = True) -> None:
-        self._deadline = min(self._deadline, time.monotonic() + self._timeout)
         super().finish(complete=complete)
         pieces, self._pieces = self._pieces, []
         try:
@@ -89,8 +87,6 @@ class WholeOutput(Output):
                 raise ValueError("the output was cut short")
             self._tail = data = b"".join(map(zlib.decompress, pieces)).removeprefix(BOM)
             self.found = self._judge_field(data) if self._rules.field else self._judge(data)
-        except TimeoutError:
-            self.error = self._too_slow()
         except ValueError as error:
             self.error = str(error)
 
@@ -100,16 +96,12 @@ class WholeOutput(Output):
             self._pieces.append(zlib.compress(data, int(self.size > _LARGE_OUTPUT)))
 
     def _check_time(self) -> None:
-        if time.monotonic() > self._deadline:
+        if self._is_abandoned:
             raise TimeoutError
 
-    def _too_slow(self) -> str:
-        limit = format_duration(self._timeout)
-        return (
-            f"the rules took over {limit} on this output; simplify them, or raise --check-timeout"
-        )
-
     def _judge_field(self, document: bytes) -> bool:
+        from pepewatchd.triggers.matching import field, interpreter
+
         rules = self._rules
         picked = field.pick(
             rules.field or "", document, self._check_time, to_compare=compares(rules)
@@ -121,19 +113,17 @@ class WholeOutput(Output):
             self.not_yet, self.is_null = True, picked.whole != []
             self.note = f"{rules.field} {'is null' if self.is_null else 'selects nothing'}"
         if value is not None:
-            self.failed = any(self._search(pattern, data) for pattern in rules.fail_matches)
+            self.failed = any(self._regex(each).search(_lines(data)) for each in rules.fail_matches)
         if compares(rules):
             self._compare(field.as_bytes(picked.compared))
             return False
         if self.not_yet:
             return False
-        if rules.equals is not None:
-            if not rules.equals.startswith("["):
-                field.expect_one(value)
-        elif not (rules.contains or rules.matches):
-            field.expect_one(value)
-            if not is_numeric(rules):
-                return _truth(data)
+        has_texts = rules.contains or rules.matches
+        if not (has_texts if rules.equals is None else rules.equals.startswith("[")):
+            interpreter.expect_one(value)
+        if not (has_texts or rules.equals is not None or is_numeric(rules)):
+            return _truth(data)
         if isinstance(value, list | dict) and is_numeric(rules) and not rules.matches:
             raise ValueError("the field holds a list or an object, not a number. Try length(…).")
         return self._judge(data, is_equal=is_equal)
@@ -207,9 +197,6 @@ class WholeOutput(Output):
             if found is None:
                 raise ValueError(f"nothing to compare: nothing matches '{pattern[:80]}'")
         self._hash = digest
-
-    def _search(self, pattern: str, data: bytes) -> Any:
-        return self._regex(pattern).search(_lines(data))
 
     def _regex(self, pattern: str) -> Any:
         return compile_pattern(pattern, ignore_case=self._rules.ignore_case, capture=True)

@@ -65,12 +65,22 @@ def test_slow_rules_end_at_the_timeout(text, rules):
     assert "--check-timeout" in asyncio.run(judged(text, 0.05, changed=True, **rules)).error
 
 
-def test_large_documents_do_not_add_up():
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        (ROWS, lambda n: {"field": "length(@)"}),
+        (ROWS * 10, lambda n: {"matches": [rf"\pL{{2}}\W+(\d+)|x{n}"]}),
+    ],
+    ids=["field", "large patterns"],
+)
+def test_large_documents_do_not_add_up(text, rules):
+    async def is_found(number):
+        return (await judged(text, above=-1, **rules(number))).found
+
     async def peak(checks):
         tracemalloc.start()
         try:
-            each = (judged(ROWS, field="length(@)", above=1) for _ in range(checks))
-            assert all(output.found for output in await asyncio.gather(*each))
+            assert all(await asyncio.gather(*map(is_found, range(checks))))
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
