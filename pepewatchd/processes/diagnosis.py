@@ -11,7 +11,7 @@ from pepewatchd.processes.script import NO_DIRECTORY, Place
 
 USE_BASH = "This needs bash: add --shell bash."
 _BASH_ONLY = ("[[:", "source:", "declare:", "shopt:", "let:", "mapfile:", "function:")
-_SHELL_SIGNAL_STATUS = frozenset(range(129, 160)) - {
+KILLED_STATUSES = frozenset(range(129, 160)) - {
     128 + signal.Signals[f"SIG{name}"]  # These kill nothing.
     for name in ("CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "WINCH")
 }
@@ -29,7 +29,7 @@ def diagnose(ending: Exit, output: str, place: Place, timeout: float = 0) -> str
     # A shell goes on after these, so `! missing` or `[[ a ]] || echo down` would look like answers.
     if output and (complaint := shells_complaint(output, place.shell)):
         return complaint
-    if status < 0 or status in _SHELL_SIGNAL_STATUS:
+    if status < 0 or status in KILLED_STATUSES:
         return f"killed by {signal_name(-status if status < 0 else status - 128)}"
     if status == 126 and output.endswith(NO_DIRECTORY):
         return f"cannot enter the directory {place.cwd}: it is gone, or not permitted"

@@ -5,14 +5,16 @@ directory itself, so that a hung directory blocks the shell and not the daemon.
 """
 
 import os
+import re
 from functools import lru_cache
 from shlex import quote
 from typing import NamedTuple
 
-from pepewatchd.processes import environment, trace
+from pepewatchd.processes.spawn import Launch
 from pepewatchd.watches.model import BaseSpec
 
 NO_DIRECTORY = "pepewatch: cannot enter the directory"
+QUOTED = re.compile(r"""(?s)\\.|'[^']*'?|"(?:[^"\\]|\\.)*"?""")
 
 _NIXOS_BASH = "/run/current-system/sw/bin/bash"
 BOURNE_FAMILY = frozenset(("ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"))
@@ -31,11 +33,6 @@ class Place(NamedTuple):
         return cls(spec.shell, spec.cwd, spec.umask, environment)
 
 
-class Launch(NamedTuple):
-    arguments: list[str]
-    variables: dict[bytes, bytes]
-
-
 def default_shell() -> str:
     installed = ("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", _NIXOS_BASH)
     return next((path for path in installed if os.access(path, os.X_OK)), "/bin/sh")
@@ -47,23 +44,22 @@ def is_bash(shell: str) -> bool:
     return os.path.basename(os.path.realpath(shell)) == "bash"
 
 
-def launch(
-    command: str, place: Place, setup: str, added: dict[bytes, bytes], *, traced: bool = False
-) -> Launch:
-    """`setup` is shell code that runs first, and ends in a semicolon. `added` are variables."""
-    shell, start = place.shell, 'eval "$_PW"'
-    if traced:
-        command, start = trace.traced(command), f"{start} {trace.REDIRECTIONS}"
-    if os.path.basename(shell) not in BOURNE_FAMILY:
+def launch(command: str, place: Place, setup: str, added: bytes) -> Launch:
+    """`setup` is shell code that runs first, and ends in a semicolon.
+
+    `added` goes after the environment: of two variables with one name, a shell takes the later.
+    """
+    shell = place.shell
+    if shell.rpartition("/")[2] not in BOURNE_FAMILY:
         shell, command = "/bin/sh", as_file(f"exec {quote(shell)}", command)
     # All on one line, so that the shell's messages count lines as the user does.
-    code = (
-        f"unset _PW;{setup}umask {place.umask:03o};"
-        f"cd {quote(place.cwd)} 2>/dev/null||{{ echo {NO_DIRECTORY} >&2;exit 126;}}; {command}"
+    variable = (
+        f"_PW=unset _PW;{setup}umask {place.umask:03o};"
+        f"cd {quote(place.cwd)} 2>&-||{{ echo {NO_DIRECTORY} >&2;exit 126;}}; {command}"
     )
-    variables = {**environment.unpack(place.environment), **added, b"_PW": os.fsencode(code)}
     # With SSH_CLIENT set, bash would take us for sshd and read ~/.bashrc.
-    return Launch([shell, *["--norc"] * is_bash(shell), "-c", start], variables)
+    arguments = shell, *["--norc"] * is_bash(shell), "-c", 'eval "$_PW"'
+    return Launch(arguments, place.environment + added, os.fsencode(variable))
 
 
 def as_file(interpreter: str, text: str) -> str:

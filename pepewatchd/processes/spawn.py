@@ -6,9 +6,9 @@ but costs more, and hands on blocked and ignored signals.
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from pepewatchd.linux.libc import library
 
@@ -18,13 +18,21 @@ _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 _Opaque = ctypes.c_long * 128  # Room for any of its structures; the largest has 336 bytes.
 
 
-def spawn(
-    arguments: Sequence[str], variables: Mapping[bytes, bytes], descriptors: Mapping[int, int]
-) -> int:
-    """Return the pid. `descriptors` maps the program's numbers to ours."""
-    argv = _strings([os.fsencode(each) for each in arguments])
-    envp = _strings([name + b"=" + value for name, value in variables.items()])
-    pid, actions = ctypes.c_int(), _actions(*descriptors.items())
+class Launch(NamedTuple):
+    """The first two are the same for many commands, and so are made ready for C only once."""
+
+    arguments: tuple[str, ...]
+    environment: bytes  # Each NAME=VALUE ends in a NUL.
+    variable: bytes  # One more.
+
+
+def spawn(launch: Launch, *descriptors: int) -> int:
+    """Return the pid. The program gets `descriptors` as its 0, 1, 2 and so on."""
+    if b"\0" in launch.variable:  # C would take it for the end, and run half a command.
+        raise ValueError("embedded null byte")
+    argv, envp = _vectors(launch.arguments, launch.environment)
+    envp[-2] = launch.variable
+    pid, actions = ctypes.c_int(), _actions(descriptors)
     _check(library.posix_spawn(ctypes.byref(pid), argv[0], actions, _ATTRIBUTES, argv, envp))
     return pid.value
 
@@ -40,20 +48,21 @@ def inheritable_descriptors() -> list[int]:
 
 
 @cache  # The same few numbers come up again and again, so these are kept and never freed.
-def _actions(*descriptors: tuple[int, int]) -> "ctypes.Array[ctypes.c_long]":
+def _actions(descriptors: tuple[int, ...]) -> "ctypes.Array[ctypes.c_long]":
     actions = _Opaque()
     _check(library.posix_spawn_file_actions_init(actions))
-    for theirs, ours in descriptors:
+    for theirs, ours in enumerate(descriptors):
         _check(library.posix_spawn_file_actions_adddup2(actions, ours, theirs))
     return actions
 
 
-def _strings(items: list[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
-    if b"\0" in b"".join(items):  # C would take it for the end, and run half a command.
-        raise ValueError("embedded null byte")
-    array = (ctypes.c_char_p * (len(items) + 1))()
-    array[:-1] = [*items]
-    return array
+@lru_cache(maxsize=16)
+def _vectors(
+    arguments: tuple[str, ...], environment: bytes
+) -> "list[ctypes.Array[ctypes.c_char_p]]":
+    """The environment's last entry is empty, which leaves a place for the one more."""
+    both = [*map(os.fsencode, arguments)], environment.split(b"\0")
+    return [(ctypes.c_char_p * (len(each) + 1))(*each) for each in both]
 
 
 def _check(number: int) -> None:

@@ -22,10 +22,6 @@ class Sweeper:
                 self._last_pid_fd = os.open(path, os.O_RDONLY)
                 break
 
-    def anyone_forked(self, pid: int, age_seconds: float, own_spawns: int) -> bool:
-        """Say whether any process but our own `own_spawns` may be younger than `pid`."""
-        return self._last_pid(age_seconds) != pid + own_spawns
-
     def kill_session(self, session: int, age_seconds: float) -> None:
         with suppress(OSError):
             os.killpg(session, signal.SIGKILL)
@@ -42,18 +38,13 @@ class Sweeper:
 
     def _candidates(self, session: int, age_seconds: float) -> Iterable[int]:
         """Members are younger than their leader, which spares most checks a reading of /proc."""
-        last = self._last_pid(age_seconds)
-        if session <= last < session + _MOST_PIDS_TRIED:
-            return range(session + 1, last + 1)
+        if self._last_pid_fd is not None and age_seconds < _BRIEF_SECONDS:
+            last = int(os.pread(self._last_pid_fd, 128, 0).split()[-1])
+            if session <= last < session + _MOST_PIDS_TRIED:
+                return range(session + 1, last + 1)
         with suppress(OSError):  # Out of descriptors: the process group, at least, is dead.
             return all_pids()
         return ()
-
-    def _last_pid(self, age_seconds: float) -> int:
-        """Return the newest pid, or 0 if that would say nothing about a process this old."""
-        if self._last_pid_fd is None or age_seconds >= _BRIEF_SECONDS:
-            return 0
-        return int(os.pread(self._last_pid_fd, 128, 0).split()[-1])
 
     def kill_abandoned(self, marker: str) -> int:
         """Kill the probes of a daemon that was killed itself, and return how many there were.

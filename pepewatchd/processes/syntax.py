@@ -7,7 +7,6 @@ from shlex import quote
 from pepewatchd.processes import script
 from pepewatchd.processes.diagnosis import USE_BASH
 from pepewatchd.processes.runner import Runner
-from pepewatchd.processes.source import QUOTED
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import OUTPUT_KEPT_BYTES
 
@@ -23,7 +22,7 @@ async def check_syntax(runner: Runner, command: str, shell: str) -> None:
     if not os.access(shell, os.X_OK) or os.path.isdir(shell):
         raise Refusal("invalid", f"The shell {shell} cannot be run. Check --shell.")
     is_dash = "&>" in command and os.path.realpath(shell).endswith("/dash")
-    if is_dash and "&>" in QUOTED.sub("_", command).replace("&&", "_"):
+    if is_dash and "&>" in script.QUOTED.sub("_", command).replace("&&", "_"):
         raise Refusal(
             "invalid",
             f"{shell} reads '&>' as 'run in the background', which always succeeds. "

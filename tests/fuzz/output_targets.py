@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from pepewatchd.catalog.credentials import Mask, MaskedStream
 from pepewatchd.catalog.text import readable
-from pepewatchd.processes import source
-from pepewatchd.processes.trace import Trace, traced
 from pepewatchd.triggers.network.visible import VisibleText
+from pepewatchd.triggers.probe import source
+from pepewatchd.triggers.probe.trace import Trace, traced
 
 _SECRET = "hunter2-xyzzy"
 _MARK = b"\0\x1e"

@@ -20,6 +20,8 @@ def files(tmp_path):
         "svc": 'echo "$1: down"; exit 3',
         "systemctl": "echo inactive; exit 3",
         "nay": "exit 1",
+        "writer": "echo 'write error: Broken pipe' >&2; exit 1",
+        "killed": "kill $$",
     }
     for name, body in scripts.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
@@ -111,6 +113,19 @@ BROKEN = [
     ("! grep -q x <nofile", {}, "nofile"),
     ('[ -z "$(<nofile)" ]', {}, "nofile"),
     ("while read -r line; do exit 1; done <nofile; echo 0", ZERO, "nofile"),
+    ("./writer | gunzip | wc -l", ZERO, "from gunzip"),
+    ("./killed | wc -l", ZERO, "SIGTERM"),
+    ("! echo a | ./killed", {}, "SIGTERM"),
+    ("if ./killed; then echo 1; else echo 0; fi", ZERO, "SIGTERM"),
+    ("sh -c './killed | grep -q x'", NOT, "Terminated"),
+    ("sh -c 'git -C / status | wc -l'", ZERO, "fatal: not a git"),
+    (f'x=$({CURL}) || x=$({CURL}); [ "$x" != busy ]', {}, "exit 7"),
+    ("cat nofile; zcat nofile || echo 0", ZERO, "cat: nofile"),
+    (f"true # don't\n{CURL} | grep -q busy", NOT, "exit 7 from curl"),
+    ("cat nofile | # the log\n grep -q x", NOT, "exit 1 from cat"),
+    ("cat nofile | 2>/dev/null grep -q x", NOT, "exit 1 from cat"),
+    ("cat nofile | grep -q $'a\\tb'", NOT, "exit 1 from cat"),
+    (f"cat nofile | grep -q {'x' * 1000}", NOT, "exit 1 from cat"),
 ]  # fmt: skip
 
 NOT_MET = [
@@ -143,7 +158,11 @@ MET = [
     ("ls job.lock 2>&1 | grep -q 'No such'", {}),
     ("cat nofile 2>&1 | grep -c 'nofile: No such'", {"above": 0}),
     ("cat app.log 2>&1 | grep -q ERROR", NOT),
-    ("sh -c 'echo Welcome >&2; ls empty | wc -l'", ZERO),
+    ("sh -c 'echo Welcome >&2; ls empty' | wc -l", ZERO),
+    ("n=$(cat nofile) || n=$(cat nofile2 || echo 0); echo $n", ZERO),
+    ("./writer 2>/dev/null | head -0 # it's #1", {}),
+    ("./writer | head -0 | grep -q x", NOT),
+    ("sleep 9 & kill $!; wait $! || true", {}),
     ("sh -c 'cat nofile app.log | grep -q started'", {}),
     ("n=$(<nofile) || n=0; echo $n", ZERO),
     (r"printf 'cafe\314\201'", {"equals": "caf\xe9"}),

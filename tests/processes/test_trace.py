@@ -2,7 +2,7 @@
 
 import pytest
 
-from pepewatchd.processes.trace import Trace
+from pepewatchd.triggers.probe.trace import Trace
 
 STAGE = ["11 10 o 1 0,0 curl -s db", "11   1 7,7 curl -s db", "11"]
 

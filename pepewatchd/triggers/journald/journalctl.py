@@ -3,7 +3,6 @@
 libsystemd maps the files, and dies of SIGBUS when one is cut short: in here, so would the daemon.
 """
 
-import asyncio
 import json
 import os
 import re
@@ -14,11 +13,12 @@ from typing import Any, NamedTuple
 
 from pepewatchd.linux.process import boot_id
 from pepewatchd.paths import PLAIN_PATH
-from pepewatchd.processes.diagnosis import diagnose
+from pepewatchd.processes.diagnosis import diagnose, last_line_of
 from pepewatchd.processes.runner import Runner
 from pepewatchd.processes.script import Place
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import KIB, MIB
+from pepewatchd.triggers.matching.output import Output
 
 _COMMAND = "exec journalctl --quiet --all --output=json --output-fields=MESSAGE,SYSLOG_IDENTIFIER"
 _PLACE = Place(environment=os.fsencode(f"PATH={os.environ.get('PATH', '')}:{PLAIN_PATH}\0"))
@@ -77,36 +77,23 @@ async def read(
 
     It runs as a probe does, so it ends with this call. If we are killed, it sees its pipe close.
     """
-    unfinished, complaint, enough = bytearray(), "", False
-    turn, pending = asyncio.Lock(), set[asyncio.Future[bool]]()
+    unfinished, errors, enough = bytearray(), Output(), False
 
     async def consume(data: bytes) -> bool:
-        nonlocal complaint, enough
+        nonlocal enough
         *lines, rest = data.split(b"\n")
-        async with turn:
-            for line in lines:
-                whole = bytes(unfinished) + line
-                unfinished.clear()
-                if not whole.startswith(b"{"):
-                    complaint = whole[:200].decode(errors="replace")
-                elif not enough:
-                    enough = await take(_entry(whole))
-            unfinished.extend(rest)
-            del unfinished[_LONGEST_ENTRY_BYTES:-_OTHER_FIELDS_BYTES]
+        for line in lines:
+            whole = bytes(unfinished) + line
+            unfinished.clear()
+            if whole.startswith(b"{") and not enough:
+                enough = await take(_entry(whole))
+        unfinished.extend(rest)
+        del unfinished[_LONGEST_ENTRY_BYTES:-_OTHER_FIELDS_BYTES]
         return enough
 
-    def reader(data: bytes) -> asyncio.Future[bool]:
-        pending.add(piece := asyncio.ensure_future(consume(data)))
-        piece.add_done_callback(pending.discard)
-        return piece
-
-    try:
-        ending = await runner.check(f"{_COMMAND} {shlex.join(arguments)}", _PLACE, reader, timeout)
-        if not ending.timed_out:
-            await asyncio.gather(*pending)
-    finally:
-        for piece in pending:
-            piece.cancel()
+    command = f"{_COMMAND} {shlex.join(arguments)}"
+    ending = await runner.check(command, _PLACE, consume, timeout, errors.feed)
+    complaint = last_line_of(errors.text)
     if enough or ending.status == 0:
         return
     if _DENIED in complaint:

@@ -5,9 +5,9 @@ import os
 import re
 from functools import lru_cache
 
-from pepewatchd.processes import source
 from pepewatchd.processes.diagnosis import shell_prefix
 from pepewatchd.processes.script import NO_DIRECTORY
+from pepewatchd.triggers.probe import source
 
 _FILE_ERRORS = "|".join(map(os.strerror, (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR)))
 _LONGEST_COMPLAINT = 4096

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from pepewatchd.linux.process import signal_name
-from pepewatchd.processes import source
-from pepewatchd.processes.trace import Pipeline
+from pepewatchd.linux.process import describe_status
+from pepewatchd.processes.diagnosis import KILLED_STATUSES
+from pepewatchd.triggers.probe import source
+from pepewatchd.triggers.probe.trace import Pipeline
 
 _GREPS = frozenset(("grep", "egrep", "fgrep", "zgrep"))
 _SEARCHES = _GREPS | {"pgrep", "cmp", "diff"}
@@ -45,14 +46,14 @@ def is_search(command: str) -> bool:
     return _calls(command, _SEARCHES)
 
 
-def untraced(command: str, status: int, stderr: str) -> list[Pipeline]:
+def untraced(command: str, status: int, stderr: str) -> Pipeline:
     """Return what to assume of a shell that reports only its own status."""
     if not (stderr and source.hides_a_status(command)):
         calls = source.plain_list(command)[-1:] or (command,)
-        return [Pipeline(calls, (status,), stderr, status, is_last=True)]
+        return Pipeline(calls, (status,), stderr, status, is_last=True)
     found = status == 0 and not command.lstrip().startswith("!")
     last = source.last_stage(command) if found else ""
-    return [Pipeline(("", last), (1, status), stderr, status, is_last=True)]
+    return Pipeline(("", last), (1, status), stderr, status, is_last=True)
 
 
 def find_failure(command: str, pipelines: Sequence[Pipeline], use: Use) -> Failure | None:
@@ -94,11 +95,16 @@ def _failures(command: str, pipeline: Pipeline, use: Use) -> Iterator[Failure]:
     is_shown = use.is_read or pipeline.captured
     found = _found(pipeline, [pipeline])
     is_excused = guards_all or (found and (not is_shown or _QUIET_FLAG.search(last)))
-    for stage, status in enumerate(pipeline.statuses):
+    failed = [
+        stage
+        for stage, status in enumerate(pipeline.statuses)
+        if status not in (0, 128 + signal.SIGPIPE)
+        and not (is_quiet_answer(pipeline, stage) and (found or not _pipes_stderr(pipeline, stage)))
+    ]
+    for stage in failed:
         is_piped = stage < len(pipeline.statuses) - 1
-        if not status or _lost_its_reader(pipeline, stage):
-            continue
-        if is_quiet_answer(pipeline, stage) and (found or not _passes_stderr_on(pipeline, stage)):
+        # Only the first: a later one may be the reader that failed, and so broke the pipe.
+        if is_piped and stage == failed[0] and _lost_its_reader(pipeline, stage):
             continue
         if not is_piped and context.guarded and not pipeline.is_last:
             continue
@@ -112,7 +118,7 @@ def _failures(command: str, pipeline: Pipeline, use: Use) -> Iterator[Failure]:
 def _counts(pipeline: Pipeline, context: source.Context, use: Use) -> bool:
     """Say whether anything depends on the last stage, which has failed."""
     stage, status = pipeline.commands[-1], pipeline.statuses[-1]
-    if is_search(stage):
+    if is_search(stage) or status in KILLED_STATUSES:
         return not context.guarded
     if not (use.is_read or pipeline.captured):
         return False
@@ -143,13 +149,13 @@ def _found(pipeline: Pipeline, suppliers: Sequence[Pipeline]) -> bool:
         return False
     wanted = source.operand_words(last)
     return not any(
-        status and _passes_stderr_on(each, stage) and wanted <= source.operand_words(text)
+        status and _pipes_stderr(each, stage) and wanted <= source.operand_words(text)
         for each in suppliers
         for stage, (text, status) in enumerate(zip(each.commands, each.statuses, strict=True))
     )
 
 
-def _passes_stderr_on(pipeline: Pipeline, stage: int) -> bool:
+def _pipes_stderr(pipeline: Pipeline, stage: int) -> bool:
     """Say whether its complaint would be read as its output, and so never reach us."""
     text, status = pipeline.commands[stage], pipeline.statuses[stage]
     if "2>&1" not in text or _DISCARDS_STDOUT.search(text) or is_search(text):
@@ -165,12 +171,7 @@ def _calls(command: str, names: frozenset[str]) -> bool:
 
 def _lost_its_reader(pipeline: Pipeline, stage: int) -> bool:
     """Programs that ignore SIGPIPE, such as curl and Python's, tell of it in their own way."""
-    status = pipeline.statuses[stage]
-    if status == 128 + signal.SIGPIPE:
-        return True
-    if stage == len(pipeline.statuses) - 1:
-        return False
-    is_curl = "curl" in source.programs(pipeline.commands[stage])
+    status, is_curl = pipeline.statuses[stage], "curl" in source.programs(pipeline.commands[stage])
     return (is_curl and status == _CURL_CANNOT_WRITE) or bool(_BROKEN_PIPE.search(pipeline.stderr))
 
 
@@ -190,11 +191,11 @@ def _describe(pipeline: Pipeline, stage: int) -> str:
     error = _ERROR_LINE.search(pipeline.stderr)
     complaint = (error[0] if error else lines[-1] if lines else pipeline.stderr).strip()[:200]
     if not command:
-        return f"a command complained: {complaint}"
-    ending = f"killed by {signal_name(status - 128)}" if 128 < status < 160 else f"exit {status}"
+        return f"a command complained: {complaint.rstrip('.')}. If that is harmless, silence it"
+    ending = describe_status(128 - status if status in KILLED_STATUSES else status)
     names = source.programs(command)
     if len(names) == 1 and not (pipeline.is_last and len(pipeline.commands) == 1 and complaint):
         ending = f"{ending} from {min(names)}"
-    if not complaint and _passes_stderr_on(pipeline, stage):
+    if not complaint and _pipes_stderr(pipeline, stage):
         complaint = "2>&1 hides whether it complained; take that out"
     return f"{ending}: {complaint}" if complaint else ending

@@ -2,10 +2,10 @@
 
 import re
 
-from pepewatchd.processes import source
 from pepewatchd.processes.diagnosis import diagnose, last_line_of, unreadable_input
 from pepewatchd.triggers.matching.numbers import is_numeric
 from pepewatchd.triggers.matching.output import Output, as_text, compares
+from pepewatchd.triggers.probe import source
 from pepewatchd.triggers.probe.failures import (
     Use,
     find_failure,
@@ -14,6 +14,7 @@ from pepewatchd.triggers.probe.failures import (
     untraced,
 )
 from pepewatchd.triggers.probe.running import Execution
+from pepewatchd.triggers.probe.trace import Pipeline
 from pepewatchd.watches.condition import Observation, Rules
 
 _EMPTY = re.compile(r'\A\W*\Z|\bitems"?: ?\[\]')
@@ -71,40 +72,40 @@ def trouble(run: Execution, rules: Rules) -> tuple[str | None, str | None]:
     """Return what is an error whatever the answer, or else what makes a yes one."""
     said, status = run.stdout.text_with(run.stderr), run.exit.exit_code
     if error := diagnose(run.exit, said, run.place, run.timeout) or run.complaint:
-        inner = [each for each in run.pipelines or () if each.captured]
+        inner = [each for each in _pipelines(run) if each.captured]
         cause = find_failure(run.command, inner, Use(is_read=True)) if inner else None
         # "integer expression expected" alone would not say why there was none.
         return f"{error}, after {cause.message}" if cause and not cause.is_fatal else error, None
-    if status is None or (status < 2 and not run.pipelines and not run.stderr.size):
+    if status is None or (status < 2 and not run.trace and not run.stderr.size):
         return None, None
     if _search_broke(run):
         return f"exit {status}: {last_line_of(said) or 'no output'}", None
     # Beside their complaint, docker and kubectl print an empty line, list or document.
     is_hollow = run.stderr.size and (rules.field or _EMPTY.search(run.stdout.text))
     use = Use(run.is_read, run.stdout.size > 0 and not is_hollow, is_numeric(rules))
-    pipelines = run.pipelines or untraced(run.command, status, run.stderr.text)
-    if failure := find_failure(run.command, pipelines, use):
+    if failure := find_failure(run.command, _pipelines(run), use):
         return (failure.message, None) if failure.is_fatal else (None, failure.message)
-    return None, _unreported_failure(run, status, use)
+    return None, _unreported_failure(run)
 
 
-def _unreported_failure(run: Execution, status: int, use: Use) -> str | None:
+def _pipelines(run: Execution) -> list[Pipeline]:
+    """Return what the shell reported, and what to assume where it or an inner one could not."""
+    if (status := run.exit.exit_code) is None:
+        return []
+    stderr = run.stderr.text
+    inner = source.nested_scripts(run.command) if stderr else ()
+    own = (run.trace and run.trace.pipelines(status)) or [untraced(run.command, status, stderr)]
+    return [*(untraced(script, status, stderr) for script in inner), *own]
+
+
+def _unreported_failure(run: Execution) -> str | None:
     """Return a failure that left no status to be traced."""
-    if run.trace_is_cut:
+    if run.trace and run.trace.is_displaced and source.hides_a_status(run.command):
         return "a DEBUG trap hides how the commands ended; take it out"
     if source.backgrounds_a_pipeline(run.command):
         return "& hides how a pipeline ended; take it out"
-    if not run.stderr.size:
-        return None
-    said = run.stderr.text
-    for script in source.nested_scripts(run.command):
-        # Unlike ssh's banner, a complaint begins with its program's name.
-        names = source.programs(script)
-        lines = [line for line in said.splitlines() if line.partition(":")[0] in names]
-        if lines and (failure := find_failure(script, untraced(script, status, lines[-1]), use)):
-            return failure.message
     is_unguarded = "<" in run.command and "||" not in run.command
-    return unreadable_input(said, run.place.shell) if is_unguarded else None
+    return unreadable_input(run.stderr.text, run.place.shell) if is_unguarded else None
 
 
 def _search_broke(run: Execution) -> bool:
@@ -113,9 +114,8 @@ def _search_broke(run: Execution) -> bool:
 
 def _failed(run: Execution) -> bool:
     """A last command that has printed its answer may still have complained."""
-    status = run.exit.exit_code or 0
-    last = (run.pipelines or untraced(run.command, status, run.stderr.text))[-1]
-    return bool(status and last.statuses[-1]) and not is_quiet_answer(last)
+    last = _pipelines(run)[-1]
+    return bool(last.status and last.statuses[-1]) and not is_quiet_answer(last)
 
 
 def _has_wanted_text(command: str, rules: Rules) -> bool:

@@ -6,7 +6,8 @@ import shlex
 from functools import lru_cache
 from typing import NamedTuple
 
-QUOTED = re.compile(r"""(?s)\\.|'[^']*'?|"(?:[^"\\]|\\.)*"?""")
+from pepewatchd.processes.script import QUOTED
+
 SUBSTITUTION = re.compile(r"\$\((?!\()|`|<\(")
 
 # They run another program, and pass its status on.
@@ -17,10 +18,13 @@ _KEYWORD = re.compile(r"[!{]|(?:if|for|while|until|case)\b")
 _OPERATOR = re.compile(r"[;|&(`]+")
 _JOINS = re.compile(r"[;|(`\n]|(?<![<>])&")
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
+_AFTER_PIPE = re.compile(_PIPE.pattern + r"&?(?:(?:‹\d›)?[<>]+&?‹[^›]*›)*\Z")
+_TESTS = ("‹if›", "‹elif›", "‹while›", "‹until›", "!")
 _IN_BACKGROUND = re.compile(_PIPE.pattern + r"[^;\n)]*(?<![<>&|])&(?![&>])")
 _MERGES_STDERR = re.compile(r"(?:\bexec|\bdone|\bfi|[;\s]\}|(?<!\$)\([^()]*\))\s+2>&1")
-# bash reports a command in its own layout, which differs from the user's in these.
-_LAYOUT = re.compile(r"\\\n|[\s;]|1(?=>)")
+_QUOTED_OR_COMMENT = re.compile(rf"{QUOTED.pattern}|(?<![^\s;])#[^\n]*")
+_WORD = re.compile(r"[\w./-]+")
+_LAYOUT = re.compile(r"\\\n|[\s;]|‹1›(?=>)")
 
 
 class Context(NamedTuple):
@@ -32,23 +36,31 @@ class Context(NamedTuple):
 
 
 @lru_cache(maxsize=256)
+def uncommented(command: str) -> str:
+    """Return the text that the other functions here take."""
+    return _QUOTED_OR_COMMENT.sub(lambda found: "" if found[0][0] == "#" else found[0], command)
+
+
+@lru_cache(maxsize=256)
 def context(simple: str, command: str) -> Context:
-    """`simple` is as bash reported it, while it ran `command`."""
-    text, wanted = _LAYOUT.sub("", command), _LAYOUT.sub("", simple)
+    """`simple` is as bash reported it. If it stands in several places or none, assume the worst."""
+    text, wanted = _squeezed(command), _squeezed(simple)
     if wanted not in text:  # bash moves redirections to the end.
-        wanted = re.split(r"\d?[<>]", wanted)[0]
-    sides = [
-        (text[: found.start()], text[found.end() :])
-        for found in (re.finditer(re.escape(wanted), text) if wanted else ())
-    ]
+        wanted = re.split(r"(?:‹\d›)?[<>]", wanted)[0]
+    if not (wanted and wanted in text):
+        return Context(after_pipe=bool(_PIPE.search(text)))
+    pieces = text.split(wanted)
+    sides = [(wanted.join(pieces[:n]), wanted.join(pieces[n:])) for n in range(1, len(pieces))]
     return Context(
-        any(_PIPE.search(before.removesuffix("&")[-2:] + " ", 1) for before, _ in sides),
-        any(_is_guarded(before, after) for before, after in sides),
-        any(
-            before.endswith(("if", "while", "until", "!")) or after.startswith("&&")
-            for before, after in sides
-        ),
+        any(_AFTER_PIPE.search(before) for before, _ in sides),
+        all(_is_guarded(before, after) for before, after in sides),
+        all(before.endswith(_TESTS) or after.startswith("&&") for before, after in sides),
     )
+
+
+def _squeezed(text: str) -> str:
+    """Return it without the layout, in which bash differs from the user, and with words marked."""
+    return _LAYOUT.sub("", _WORD.sub(r"‹\g<0>›", text))
 
 
 def _is_guarded(before: str, after: str) -> bool:
@@ -79,14 +91,14 @@ def programs(command: str) -> frozenset[str]:
 
 
 def is_one_call(command: str) -> bool:
-    return not _JOINS.search(QUOTED.sub("_", command.strip()))
+    return not _JOINS.search(_masked(command).strip())
 
 
 @lru_cache(maxsize=256)
 def plain_list(command: str) -> tuple[str, ...]:
     """Return the calls of `a; b; c`, or none if it is anything more."""
-    masked = QUOTED.sub(lambda found: "_" * len(found[0]), command)
-    calls = tuple(command[slice(*each.span())].strip() for each in re.finditer("[^;]+", masked))
+    spans = (each.span() for each in re.finditer("[^;]+", _masked(command)))
+    calls = tuple(command[start:end].strip() for start, end in spans)
     is_plain = all(is_one_call(call) and not _KEYWORD.match(call) for call in calls)
     return tuple(filter(None, calls)) if is_plain and not hides_a_status(command) else ()
 
@@ -94,23 +106,22 @@ def plain_list(command: str) -> tuple[str, ...]:
 def hides_a_status(command: str) -> bool:
     """Say whether it has a pipe or a substitution."""
     expanded = QUOTED.sub(lambda found: found[0] if found[0][0] == '"' else "_", command)
-    return bool(_PIPE.search(QUOTED.sub("_", command)) or SUBSTITUTION.search(expanded))
+    return bool(_PIPE.search(_masked(command)) or SUBSTITUTION.search(expanded))
 
 
 def backgrounds_a_pipeline(command: str) -> bool:
-    return "&" in command and bool(_IN_BACKGROUND.search(QUOTED.sub("_", command)))
+    return bool(_IN_BACKGROUND.search(_masked(command)))
 
 
 def merges_stderr(command: str) -> bool:
     """Say whether a `2>&1` holds for more than one simple command."""
-    return "2>&1" in command and bool(_MERGES_STDERR.search(QUOTED.sub("_", command)))
+    return bool(_MERGES_STDERR.search(_masked(command)))
 
 
 def last_stage(command: str) -> str:
     """Return the end of the command from its last pipe on, if that is one call. Otherwise ""."""
-    masked = QUOTED.sub(lambda found: "_" * len(found[0]), command)
-    stage = command[max((found.end() for found in _PIPE.finditer(masked)), default=0) :]
-    return stage if is_one_call(stage) and ")" not in masked[-len(stage) :] else ""
+    stage = command[max((found.end() for found in _PIPE.finditer(_masked(command))), default=0) :]
+    return stage if is_one_call(stage) and ")" not in _masked(stage) else ""
 
 
 def operand_words(call: str) -> set[str]:
@@ -130,9 +141,15 @@ def nested_scripts(command: str) -> tuple[str, ...]:
     return tuple(scripts)
 
 
+@lru_cache(maxsize=256)
+def _masked(command: str) -> str:
+    """Return it with an underscore for each character that is quoted."""
+    return QUOTED.sub(lambda found: "_" * len(found[0]), command)
+
+
 def _words(command: str) -> list[str]:
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
+    lexer.whitespace_split, lexer.commenters = True, ""
     try:
         return list(lexer)
     except ValueError:

@@ -9,17 +9,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from pepewatchd.processes.source import SUBSTITUTION, context
-
-# bash starts with a copy of stderr as 61, and these redirections make it save stderr as 62.
-# A saved descriptor is closed on exec, so no program inherits it.
-DESCRIPTOR = 61
-REDIRECTIONS = "2>&61 61>&-"
+from pepewatchd.triggers.probe.source import SUBSTITUTION, context
 
 _MARK = b"\0\x1e"
 _LONGEST_RECORD = 4096  # A pipe keeps a write of this size in one piece.
 _COMPLAINT_BYTES = 2048
 _LAST = "builtin exit"
+_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n"})
 _HEADINGS = ("for ", "case ", "select ")  # They are reported, but leave no status.
 _HAS_SUBSHELLS = re.compile(r"[(`]|\{\s|\b(?:done|fi)\b")
 _OWN_ERR_TRAP = re.compile(r"(?s)\btrap\s.*\sERR\b")
@@ -63,7 +59,10 @@ def traced(command: str) -> str:
     if "set " in command:  # `set -e` leaves early, and has put 61 back by then.
         write, setup = f"{write}||{_WRITE}>&61", setup + _ON_EXIT % 61
     report = f"_pw(){{ local IFS=, p= s= c=${{BASH_COMMAND:0:900}};{entering}{write}||:;}};"
-    return f"{report}{setup}{_TRAP}{command}\n\n{_LAST}"
+    code = f"{report}{setup}{_TRAP}{command}\n\n{_LAST}"
+    line = code.translate(_ESCAPES)  # Or the shell's messages would count its lines twice.
+    # These redirections make bash save stderr as 62, which as a saved one no program inherits.
+    return f"exec 61>&2;eval $'{line}' 2>&61 61>&-"
 
 
 @dataclass(slots=True)
@@ -90,15 +89,10 @@ class Trace:
         self._top: _Shell | None = None
         self._shells: dict[str, _Shell] = {}
         self._ended: dict[object, Pipeline] = {}
-        self._is_over = self._has_own_trap = False
+        self._is_over = False
+        self.is_displaced = False  # The command, or a file that it sourced, set a DEBUG trap.
         self._unfinished = self._stderr = b""
         self._size = 0
-
-    @property
-    def is_displaced(self) -> bool:
-        """Say whether the command, or a file that it sourced, has set a DEBUG trap of its own."""
-        latest = self._top.running[-1:] if self._top else []
-        return self._has_own_trap or any(each.startswith((". ", "source ")) for each in latest)
 
     def feed(self, data: bytes) -> bytes:
         """Return what the command itself wrote."""
@@ -118,6 +112,7 @@ class Trace:
         """Return those in which something was not 0, and then the last. None without records."""
         if (top := self._top) is None:
             return None
+        self.is_displaced |= any(each.startswith((". ", "source ")) for each in top.running[-1:])
         for shell in self._shells.values():
             # Where a status is unreported, assume 1: then anything on stderr is a failure.
             if shell.running and (len(shell.running) > 1 or shell.is_substitution):
@@ -171,7 +166,7 @@ class Trace:
         self, shell: _Shell, command: str, depth: int, statuses: tuple[int, ...], status: int
     ) -> None:
         """The statuses stay the same until a pipeline ends, and so do not say that one has."""
-        self._has_own_trap |= bool(_OWN_DEBUG_TRAP.match(command))
+        self.is_displaced |= bool(_OWN_DEBUG_TRAP.match(command))
         if depth > shell.depth:  # The call of a function, whose commands are reported too.
             shell.running, shell.depth = [], depth
             return
