@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-from abc import abstractmethod
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from pepewatchd.catalog.durations import format_duration
 from pepewatchd.catalog.text import well_formed
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.base import Setup
+from pepewatchd.triggers.file.events import Listener
 from pepewatchd.triggers.file.pattern import Pattern, escape
 from pepewatchd.triggers.woken import WokenTrigger
 from pepewatchd.watches.condition import Settings
@@ -51,6 +51,8 @@ def _absolute(path: str, cwd: str) -> str:
 
 
 class PathTrigger(WokenTrigger):
+    listener: Listener
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.path: str = self.settings["path"]
@@ -70,9 +72,9 @@ class PathTrigger(WokenTrigger):
             _LET_GO_SECONDS, threads.afterwards, self.path, self.let_go
         )
 
-    @abstractmethod
     def let_go(self) -> None:
         """Runs in the path's thread: even a close can hang."""
+        self.listener.close()
 
     async def in_thread(self, work: Callable[[], T], seconds: float) -> T:
         """Raise a Refusal if the file system fails or does not answer in time."""

@@ -1,21 +1,23 @@
 """Hear of whatever changes what a path leads to.
 
 That is each name that the kernel passes on its way there, through symbolic links, up to the first
-that is missing. Every check walks the way again, so there is no picture of the tree to go stale.
+that is missing. A check walks the way again, so there is no picture of the tree to go stale.
 """
 
+import asyncio
 import errno
 import os
 import stat
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
 from pepewatchd.linux import inotify
-from pepewatchd.linux.inotify import Inotify, Interest, Listener, Names
+from pepewatchd.linux.inotify import Inotify, Interest, Names
 from pepewatchd.watches.condition import Transition
 
-MAX_TRANSITIONS = 256  # Between two checks.
+_MAX_TRANSITIONS = 256  # Between two checks.
 _MAX_LINKS = 40  # The kernel's limit.
 ARRIVAL = inotify.CREATE | inotify.MOVED_TO
 REMOVAL = inotify.DELETE | inotify.MOVED_FROM
@@ -28,13 +30,20 @@ _DROPPED = (
 )
 
 
-class Listening:
-    """Interests in inotify that are dropped together, and what has gone wrong with them."""
+class Listener(ABC):
+    """Interests in inotify that are dropped together, and what has gone wrong with them.
 
-    def __init__(self, inotify: Inotify, listener: Listener) -> None:
+    `begin` and `heard` are for the loop. Whatever adds an interest is for the path's thread.
+    """
+
+    def __init__(self, inotify: Inotify, wake: Callable[[], None]) -> None:
+        self.transitions: deque[Transition] = deque(maxlen=_MAX_TRANSITIONS)  # Each with its path.
         self._inotify = inotify
-        self._listener = listener
+        self._wake = wake
+        self._loop: asyncio.AbstractEventLoop | None = None  # Set if it listens.
         self._interests: set[Interest] = set()
+        self._in_doubt = True  # Events may be about names that are no longer on the way.
+        self._is_beginning = False
         self._limit: str | None = None
         self._dropped = False  # No later check makes up for that.
 
@@ -45,23 +54,32 @@ class Listening:
             return f"checked only at the interval: raise fs.inotify.{self._limit}"
         return _DROPPED if self._dropped else None
 
-    @property
-    def is_complete(self) -> bool:
-        return self._limit is None
-
-    def open(self) -> None:
-        """For the loop, at the start of a check."""
-        self._limit = None
+    def begin(self, *, listens: bool) -> None:
+        """Start a check: hear of all that has happened so far."""
+        if not listens:
+            return
+        self._loop, self._is_beginning = asyncio.get_running_loop(), True
+        self._inotify.flush()
+        self._in_doubt |= self._limit is not None
+        self._is_beginning, self._limit = False, None
         try:
             self._inotify.open()
         except OSError as error:
             self._limit = _LIMITS.get(error.errno or 0)
 
+    def take_transitions(self) -> list[Transition]:
+        """Return the times at which a path certainly came or went since the last call."""
+        return [self.transitions.popleft() for _ in range(len(self.transitions))]
+
+    @abstractmethod
+    def heard(self, interest: Interest | None, mask: int, name: bytes) -> bool:
+        """Take note of an event, and say whether it is worth a check."""
+
     def add(self, path: bytes, mask: int, name: Names = None) -> Interest | None:
         if not self._inotify.is_open:
             return None
         try:
-            interest = self._inotify.add(path, mask, name, self._heard)
+            interest = self._inotify.add(path, mask, name, self._hear)
         except OSError as error:
             self._limit = _LIMITS.get(error.errno or 0, self._limit)
             return None
@@ -91,49 +109,50 @@ class Listening:
         return way, last
 
     def keep_only(self, interests: set[Interest]) -> None:
-        self._inotify.remove(self._interests - interests, self._heard)
+        self._inotify.remove(self._interests - interests, self._hear)
         self._interests &= interests
 
-    def _heard(self, interest: Interest | None, mask: int, name: bytes) -> None:
+    def close(self) -> None:
+        self.keep_only(set())
+
+    def _hear(self, interest: Interest | None, mask: int, name: bytes) -> None:
         self._dropped |= bool(mask & inotify.OVERFLOW)
-        self._listener(interest, mask, name)
+        if self.heard(interest, mask, name) and not self._is_beginning:
+            self._wake()
 
 
-class PathEvents:
-    """After `listening.open`, this is for the path's thread."""
-
+class PathEvents(Listener):
     def __init__(self, path: str, inotify: Inotify, wake: Callable[[], None]) -> None:
-        self.listening = Listening(inotify, self._heard)
-        self._path = os.fsencode(path)
-        self._wake = wake
+        super().__init__(inotify, wake)
+        self._path = path
         self._way: set[Interest] = set()
         self._last: Interest | None = None
-        self._is_rerouted = False  # Later events may be about names that are no longer on the way.
-        self._transitions: deque[Transition] = deque(maxlen=MAX_TRANSITIONS)
-
-    def take_transitions(self) -> list[Transition]:
-        """Return the times at which the name certainly came or went since the last call."""
-        return [self._transitions.popleft() for _ in range(len(self._transitions))]
+        self._is_about_the_end: bool | None = None  # Of all the events since `listen`, if any.
 
     def listen(self, writes_to: list[str]) -> None:
         """Listen along the path as it is now, and to those files, and to nothing else."""
-        if self._is_rerouted:
-            self._way, self._last, self._is_rerouted = set(), None, False
-        self._way, self._last = self.listening.add_way(b"/", self._path)
-        inodes = {self.listening.add(os.fsencode(path), CONTENTS) for path in writes_to}
-        self.listening.keep_only(self._way | {each for each in inodes if each})
+        if not self._loop:
+            return
+        # News of the last name alone leaves the way as it was, and should be told quickly.
+        if self._in_doubt or not self._is_about_the_end or os.path.islink(self._path):
+            if self._in_doubt:
+                self._way, self._last, self._in_doubt = set(), None, False
+            self._way, self._last = self.add_way(b"/", os.fsencode(self._path))
+        self._is_about_the_end = None
+        inodes = {self.add(os.fsencode(path), CONTENTS) for path in writes_to}
+        self.keep_only(self._way | {each for each in inodes if each})
 
-    def close(self) -> None:
-        self.listening.keep_only(set())
-
-    def _heard(self, interest: Interest | None, mask: int, name: bytes) -> None:
+    def heard(self, interest: Interest | None, mask: int, name: bytes) -> bool:
         if interest is None:
-            self._is_rerouted = True
-        elif interest[1] and mask & (ARRIVAL | REMOVAL) and not self._is_rerouted:
+            self._in_doubt = True
+        elif interest[1] and mask & (ARRIVAL | REMOVAL) and not self._in_doubt:
             if interest == self._last or (interest in self._way and mask & REMOVAL):
-                self._transitions.append(Transition(time.monotonic(), bool(mask & ARRIVAL)))
-            self._is_rerouted = interest != self._last
-        self._wake()
+                arrived = bool(mask & ARRIVAL)
+                self.transitions.append(Transition(time.monotonic(), arrived, self._path))
+            self._in_doubt = interest != self._last
+        is_near = interest is not None and (interest == self._last or interest[1] is None)
+        self._is_about_the_end = is_near and self._is_about_the_end is not False
+        return True
 
 
 def _steps(path: bytes) -> list[bytes]:

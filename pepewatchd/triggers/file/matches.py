@@ -4,11 +4,9 @@ Whatever may change where a directory or a link leads puts all in doubt. Then no
 until everything has been listed again.
 """
 
-import asyncio
 import os
 import stat
 import time
-from collections import deque
 from collections.abc import Callable
 from functools import cache
 from itertools import islice
@@ -19,14 +17,7 @@ from pepewatchd.linux import inotify
 from pepewatchd.linux.inotify import Inotify, Interest
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.file.base import ABSENT
-from pepewatchd.triggers.file.events import (
-    ARRIVAL,
-    CONTENTS,
-    MAX_TRANSITIONS,
-    NAMES,
-    REMOVAL,
-    Listening,
-)
+from pepewatchd.triggers.file.events import ARRIVAL, CONTENTS, NAMES, REMOVAL, Listener
 from pepewatchd.triggers.file.pattern import Pattern, Steps
 from pepewatchd.watches.condition import Transition
 
@@ -41,23 +32,18 @@ class News(NamedTuple):
     is_complete: bool  # Every directory was listed.
 
 
-class Matches:
-    """`refresh` and `close` are for the pattern's thread, the rest for the loop."""
+class Matches(Listener):
+    """`refresh` is for the pattern's thread."""
 
     def __init__(
         self, text: str, inotify: Inotify, wake: Callable[[], None], *, hears_writes: bool
     ) -> None:
+        super().__init__(inotify, wake)
         self.pattern = Pattern(text)
         self.paths: set[str] = set()
         self.problem: OSError | None = None  # There may be more matches, out of our sight.
-        # Of single matches, each with its path. The reader takes them out.
-        self.transitions: deque[Transition] = deque(maxlen=MAX_TRANSITIONS)
         self._sieve = cache(self.pattern.sieve)
-        self._inotify = inotify
-        self._wake = wake
         self._mask = CONTENTS if hears_writes else NAMES
-        self._listening = Listening(inotify, self._heard)
-        self._loop: asyncio.AbstractEventLoop | None = None  # Set if it listens.
         self._directories: dict[str, Steps] = {}
         # What each interest is in: a directory, to which links can give several paths, or a link's
         # target. Any other is in a name on the way to the base or to such a target.
@@ -66,23 +52,11 @@ class Matches:
         self._wanted: set[Interest] = set()  # Since the last full listing began.
         self._events: list[dict[str, int]] = []  # Masks by path, handed over to the thread.
         self._newer_events: dict[str, int] = {}
-        self._in_doubt = True
-        self._is_beginning = self._is_due = False
+        self._is_due = False
         self._listed_at = 0.0
 
-    @property
-    def trouble(self) -> str | None:
-        return self._listening.trouble
-
     def begin(self, *, listens: bool) -> None:
-        """Start a check."""
-        if listens:
-            self._loop = asyncio.get_running_loop()
-            self._is_beginning = True
-            self._inotify.flush()
-            self._is_beginning = False
-            self._in_doubt |= not self._listening.is_complete
-            self._listening.open()
+        super().begin(listens=listens)
         if self._newer_events:
             self._events.append(self._newer_events)
             self._newer_events = {}
@@ -111,9 +85,6 @@ class Matches:
         touched |= self.paths | before if is_complete else self.paths - before
         return News(touched, deleted, is_complete)
 
-    def close(self) -> None:
-        self._listening.keep_only(set())
-
     def _list_everything(self) -> None:
         if self._in_doubt:
             self._heard_in, self._links, self._in_doubt = {}, {}, False
@@ -122,17 +93,17 @@ class Matches:
         self._directories = {self.pattern.base: self.pattern.start}
         try:
             if self._loop:
-                self._wanted |= self._listening.add_way(b"/", os.fsencode(self.pattern.base))[0]
+                self._wanted |= self.add_way(b"/", os.fsencode(self.pattern.base))[0]
             self._descend([self.pattern.base])
         finally:
-            self._listening.keep_only(self._wanted)
+            self.keep_only(self._wanted)
 
     def _descend(self, directories: list[str]) -> None:
         while directories:
             directory = directories.pop()
             steps, mask = self._directories[directory], self._mask | inotify.ONLY_DIRECTORY
             path, sieve = os.fsencode(directory), self._sieve(steps)
-            if self._loop and (interest := self._listening.add(path, mask, sieve)):
+            if self._loop and (interest := self.add(path, mask, sieve)):
                 self._wanted.add(interest)
                 self._heard_in[interest] = self._heard_in.get(interest, {}) | {directory: steps}
             if names := self.pattern.plain_names(steps):
@@ -186,24 +157,26 @@ class Matches:
 
     def _listen_through(self, link: str, *, is_match: bool) -> None:
         path = os.fsencode(link)
-        self._wanted |= self._listening.add_way(*os.path.split(path))[0]
-        if is_match and (interest := self._listening.add(path, self._mask)):
+        self._wanted |= self.add_way(*os.path.split(path))[0]
+        if is_match and (interest := self.add(path, self._mask)):
             self._wanted.add(interest)
             self._links[interest] = {*self._links.get(interest, ()), link}
 
-    def _heard(self, interest: Interest | None, mask: int, raw_name: bytes) -> None:
+    def heard(self, interest: Interest | None, mask: int, name: bytes) -> bool:
         if interest is None or len(self._newer_events) > MAX_PATHS:
-            self._doubt()
+            self._in_doubt = True
         elif isinstance(interest[1], bytes):
-            if mask & NAMES:
-                self._doubt()
+            if not mask & NAMES:
+                return False
+            self._doubt(mask)
         elif interest[1] is None:
             for link in self._links.get(interest, ()):
                 self._note(link, 0)
-        elif raw_name:
+        elif name:
             # One that a listing under way has not recorded yet is still to be listed.
             for directory, steps in self._heard_in.get(interest, {}).items():
-                self._heard_of(directory, steps, os.fsdecode(raw_name), mask)
+                self._heard_of(directory, steps, os.fsdecode(name), mask)
+        return self._in_doubt or bool(self._newer_events)
 
     def _heard_of(self, directory: str, steps: Steps, name: str, mask: int) -> None:
         path, fit = os.path.join(directory, name), self.pattern.fit(steps, name)
@@ -214,14 +187,13 @@ class Matches:
         if is_match and mask & (ARRIVAL | REMOVAL) and not self._in_doubt:
             self.transitions.append(Transition(time.monotonic(), bool(mask & ARRIVAL), path))
         if is_directory and fit.inside and (mask & REMOVAL or path in self._directories):
-            self._in_doubt = True
+            self._doubt(mask)
         self._note(path, mask)
 
-    def _doubt(self) -> None:
+    def _doubt(self, mask: int) -> None:
+        if mask & REMOVAL:  # Any match may have gone with it. Such a transition has no path.
+            self.transitions.append(Transition(time.monotonic(), False))
         self._in_doubt = True
-        self._wake()
 
     def _note(self, path: str, mask: int) -> None:
         self._newer_events[path] = self._newer_events.get(path, 0) | mask
-        if not self._is_beginning:
-            self._wake()

@@ -33,9 +33,8 @@ def file_trigger(setup: Setup, inotify: Inotify, clock: Clock) -> "FileTrigger":
 
 
 class FileTrigger(PathTrigger):
-    def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
+    def __init__(self, setup: Setup, clock: Clock) -> None:
         super().__init__(setup)
-        self._inotify = inotify
         self._settled: float | None = self.settings.get("settled")
         self._stillness = Stillness(clock, of_the_newest=bool(self.rules.stale))
         self._has_answered = False
@@ -69,31 +68,31 @@ class FileTrigger(PathTrigger):
         return Preparation(None, mistakes)
 
     async def check(self, cursor: Cursor | None) -> Observation:
+        self.listener.begin(listens=self.armed)
         heard = self._take_transitions()
         seen = await self.in_thread(partial(self._look, cursor, heard), self.timeout)
         if self._look_again_in is not None:
             self.wake_within(self._look_again_in)
         return seen
 
-    @abstractmethod
     def _take_transitions(self) -> list[Transition]:
-        """Start a check. Return what the events say, with the path of each arrival."""
+        return self.listener.take_transitions()
 
     @abstractmethod
-    def _find(self) -> tuple[Collection[str], str, str | None]:
-        """Return the paths that exist, a note for none, and why a change may be noticed late."""
+    def _find(self) -> tuple[Collection[str], str]:
+        """Return the paths that exist, and a note for none."""
 
     def _look(self, cursor: Cursor | None, heard: list[Transition]) -> Observation:
         """For the thread. Raises OSError."""
         self._look_again_in, mount = None, cursor["mount"] if cursor else "/"
-        paths, absence, trouble = self._find()
+        paths, absence = self._find()
         # At a boot the daemon may be up before the file system is.
         is_early = self.began == "restarted" and not (self._has_answered or paths)
         if is_early and not os.path.ismount(mount):
             return Observation(error=f"{well_formed(mount)} is not mounted yet")
         self._has_answered = True
         seen = self._measure(paths) if paths else Observation(output=self.shown, note=absence)
-        seen.note = joined(seen.note, trouble)
+        seen.note = joined(seen.note, self.listener.trouble)
         absence_counts = self.rules.negate or self.rules.after_false or self.rules.stale
         if paths and absence_counts and (now_on := _mount_point(min(paths))) != mount:
             seen.cursor, seen.cursor_urgent = {"mount": now_on}, True
@@ -143,13 +142,12 @@ class FileTrigger(PathTrigger):
 
 
 class _NameTrigger(FileTrigger):
-    def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
-        super().__init__(setup, inotify, clock)
-        self._events = PathEvents(self.path, inotify, self.wake_for_news)
-        self._hears_writes = bool(self.rules.stale)
+    listener: PathEvents
 
-    def let_go(self) -> None:
-        self._events.close()
+    def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self.listener = PathEvents(self.path, inotify, self.wake_for_news)
+        self._hears_writes = bool(self.rules.stale)
 
     async def check(self, cursor: Cursor | None) -> Observation:
         seen = await super().check(cursor)
@@ -159,66 +157,58 @@ class _NameTrigger(FileTrigger):
             self.wake()
         return seen
 
-    def _take_transitions(self) -> list[Transition]:
-        if self.armed:
-            self._events.listening.open()
-            self._inotify.flush()
-        return [each._replace(output=self.path) for each in self._events.take_transitions()]
-
-    def _find(self) -> tuple[Collection[str], str, str | None]:
-        if self.armed:
-            self._events.listen(writes_to=[self.path] if self._hears_writes else [])
-        paths, absence = [self.path], "it does not exist"
+    def _find(self) -> tuple[Collection[str], str]:
+        self.listener.listen(writes_to=[self.path] if self._hears_writes else [])
         try:
             os.stat(self.path)
         except ABSENT:
-            paths, absence = [], "it is a link to nothing" if os.path.islink(self.path) else absence
-        return paths, absence, self._events.listening.trouble
+            return [], "it is a link to nothing" if os.path.islink(
+                self.path
+            ) else "it does not exist"
+        return [self.path], ""
 
 
 class _PatternTrigger(FileTrigger):
-    def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
-        super().__init__(setup, inotify, clock)
-        self.quiet_seconds = quiet = self._settled or self.rules.stale
-        self._matches = Matches(self.path, inotify, self.wake_for_news, hears_writes=bool(quiet))
+    listener: Matches
 
-    def let_go(self) -> None:
-        self._matches.close()
+    def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
+        super().__init__(setup, clock)
+        self._inotify = inotify
+        self.quiet_seconds = quiet = self._settled or self.rules.stale
+        self.listener = Matches(self.path, inotify, self.wake_for_news, hears_writes=bool(quiet))
 
     def likely_mistakes(self) -> tuple[str, ...]:
-        self._matches.refresh()
-        return () if self._matches.paths else super().likely_mistakes()
+        self.listener.refresh()
+        return () if self.listener.paths else super().likely_mistakes()
 
     async def check(self, cursor: Cursor | None) -> Observation:
         seen = await super().check(cursor)
         if self.armed and not (seen.holds or seen.error or self.quiet_seconds):
             # A match that moves about can slip through a listing. Its arrival wakes the next look.
             self._inotify.flush()
-            seen.behind = seen.not_yet = any(each.holds for each in self._matches.transitions)
+            seen.behind = seen.not_yet = any(each.holds for each in self.listener.transitions)
         return seen
 
     def _take_transitions(self) -> list[Transition]:
-        self._matches.begin(listens=self.armed)
-        heard, taken = self._matches.transitions, []
-        present = set(self._matches.paths) if heard else set()
+        heard, taken = super()._take_transitions(), []
+        present = set(self.listener.paths) if heard else set()
         # A match that is renamed leaves a gap in the events, where there never was one.
         counts_gaps = not (self.rules.negate or self.rules.after_false)
-        while heard:
-            each = heard.popleft()
+        for each in heard:
             (present.add if each.holds else present.discard)(each.output)
-            if each.holds or (counts_gaps and not present):
+            if each.holds or (counts_gaps and not (present and each.output)):
                 taken.append(each)
         return taken
 
-    def _find(self) -> tuple[Collection[str], str, str | None]:
-        matches, existed = self._matches, bool(self._matches.paths)
+    def _find(self) -> tuple[Collection[str], str]:
+        matches, existed = self.listener, bool(self.listener.paths)
         matches.refresh()
         if not matches.paths and (existed or not self.armed):
             matches.refresh(thoroughly=True)
         # What cannot be read may hold a match, or one that is still being written.
         if matches.problem and (self.quiet_seconds or not matches.paths):
             raise matches.problem
-        return matches.paths, "nothing matches", matches.trouble
+        return matches.paths, "nothing matches"
 
 
 class _ArrivalsTrigger(_PatternTrigger):
@@ -234,14 +224,12 @@ class _ArrivalsTrigger(_PatternTrigger):
         return seen
 
     def _take_transitions(self) -> list[Transition]:
-        self._matches.begin(listens=self.armed)
-        self._heard = [*self._heard, *self._matches.transitions][-MAX_PATHS:]
-        self._matches.transitions.clear()
+        self._heard = [*self._heard, *self.listener.take_transitions()][-MAX_PATHS:]
         return self._heard
 
     def _look(self, cursor: Cursor | None, heard: list[Transition]) -> Observation:
         self._look_again_in, cursor = None, cursor or {"mount": "/"}
-        paths, _, trouble = self._find()
+        paths, _ = self._find()
         if not (paths or os.path.ismount(cursor["mount"])):  # They would all come back as new.
             return Observation(error=f"{well_formed(cursor['mount'])} is not mounted")
         stored = cursor.get("known", b"")
@@ -261,11 +249,11 @@ class _ArrivalsTrigger(_PatternTrigger):
             known |= present.keys()
         if new:
             seen = Observation(True, new[-1], events=len(new))
-        if not self._matches.problem:
+        if not self.listener.problem:
             known &= present.keys()
         mount = _mount_point(min(paths)) if paths else cursor["mount"]
         seen.cursor = {"mount": mount, "known": b"".join(sorted(known))}
-        seen.note, seen.transitions = joined(seen.note, trouble), ()
+        seen.note, seen.transitions = joined(seen.note, self.listener.trouble), ()
         return seen
 
 

@@ -88,7 +88,7 @@ class LogTrigger(PathTrigger):
         if not self._has_begun:
             self._counted_early = set(map(os.fsdecode, cursor.get("counted", ())))
             self._has_begun = True
-        self._listen()
+        self.listener.begin(listens=self.armed)
         this = self._read(cursor)
         while not self._ending:
             if seen := await self.in_thread(partial(self._take_turn, this), self.timeout):
@@ -105,14 +105,11 @@ class LogTrigger(PathTrigger):
     def let_go(self) -> None:
         if self._pass:
             self._pass.close()
+        super().let_go()
 
     @abstractmethod
     def _prepare(self) -> Preparation:
         """For the thread."""
-
-    @abstractmethod
-    def _listen(self) -> None:
-        """For the loop, at the start of a check."""
 
     @abstractmethod
     def _read(self, cursor: Cursor) -> _Pass:
@@ -186,12 +183,12 @@ class LogTrigger(PathTrigger):
         met, events, self._count = _met_by(self._last), self._count, 0
         return replace(met, events=events, cursor=seen.cursor, cursor_urgent=seen.cursor_urgent)
 
-    def _note(self, absence: str | None, *, lost: bool, trouble: str | None) -> str | None:
+    def _note(self, absence: str | None, *, lost: bool) -> str | None:
         nothing = "no new matching line" if self.repeats else "no matching line yet"
         note = absence or (None if self.rules.stale else nothing)
         if self._unfinished:
             note = "a line matches so far; waiting for its end"
-        return joined(note, _LOST if lost else None, trouble)
+        return joined(note, _LOST if lost else None, self.listener.trouble)
 
     def _earlier_match(self, paths: Iterable[str]) -> tuple[str, ...]:
         """For the thread. What the user waits for may have happened already."""
@@ -210,14 +207,15 @@ class LogTrigger(PathTrigger):
 
 
 class _NameTrigger(LogTrigger):
+    listener: PathEvents
+
     def __init__(self, setup: Setup, inotify: Inotify) -> None:
         super().__init__(setup)
-        self._events = PathEvents(self.path, inotify, self.wake_for_news)
+        self.listener = PathEvents(self.path, inotify, self.wake_for_news)
         self._follower: Follower | None = None
 
     def let_go(self) -> None:
         super().let_go()
-        self._events.close()
         if self._follower:
             self._follower.close()
 
@@ -228,29 +226,23 @@ class _NameTrigger(LogTrigger):
             notices = (f"{self.shown} does not exist yet; it will be read from its first line.",)
         return Preparation(bookmark.cursor, notices + self._earlier_match([self.path]))
 
-    def _listen(self) -> None:
-        if self.armed:
-            self._events.listening.open()
-
     def _read(self, cursor: Cursor) -> _Pass:
         stored, files = Bookmark.of(cursor), None
         follower = self._follower = self._follower or Follower(self.path, stored, Archives())
-        was_removed = not all(each.holds for each in self._events.take_transitions())
+        was_removed = not all(each.holds for each in self.listener.take_transitions())
         turnovers = follower.turnovers
         try:
             while files != follower.files:  # Each file is listened to before its last reading.
                 files = list(follower.files)
-                if self.armed:
-                    self._events.listen(writes_to=[self.path, *(each.handle for each in files)])
+                self.listener.listen(writes_to=[self.path, *(each.handle for each in files)])
                 yield from self._judge(follower, was_removed)
         except OSError:  # A descriptor may be dead for good, as on NFS.
             follower.close()
             self._follower, self._count = None, 0  # It will read those lines again.
             raise
         absence = None if follower.bookmark.place else "it does not exist"
-        trouble = self._events.listening.trouble
         return Observation(
-            note=self._note(absence, lost=follower.lost_its_place, trouble=trouble),
+            note=self._note(absence, lost=follower.lost_its_place),
             cursor=follower.bookmark.cursor,
             # A later rotation may take away what the stored place would have to be found in.
             cursor_urgent=follower.turnovers != turnovers,
@@ -258,16 +250,14 @@ class _NameTrigger(LogTrigger):
 
 
 class _PatternTrigger(LogTrigger):
+    listener: Matches
+
     def __init__(self, setup: Setup, inotify: Inotify) -> None:
         super().__init__(setup)
         self._inotify = inotify
-        self._matches = Matches(self.path, inotify, self.wake_for_news, hears_writes=True)
+        self.listener = Matches(self.path, inotify, self.wake_for_news, hears_writes=True)
         self._logs: LogSet | None = None
         self._saved_at = 0.0
-
-    def let_go(self) -> None:
-        super().let_go()
-        self._matches.close()
 
     def _prepare(self) -> Preparation:
         matches = Matches(self.path, self._inotify, self.wake, hears_writes=False)
@@ -280,11 +270,8 @@ class _PatternTrigger(LogTrigger):
             notices = (f"Nothing matches {self.shown} yet; a new log is read from its first line.",)
         return Preparation(cursor, notices + self._earlier_match(matches.paths))
 
-    def _listen(self) -> None:
-        self._matches.begin(listens=self.armed)
-
     def _read(self, cursor: Cursor) -> _Pass:
-        matches = self._matches
+        matches = self.listener
         logs = self._logs = self._logs or LogSet(matches, cursor)
         rotations = logs.rotations
         yield from logs.read(self._judge)
@@ -292,7 +279,7 @@ class _PatternTrigger(LogTrigger):
         if problem and not self._count:
             raise problem
         absence = None if matches.paths else "nothing matches"
-        note = self._note(absence, lost=logs.lost_a_place, trouble=matches.trouble)
+        note = self._note(absence, lost=logs.lost_a_place)
         rotated = logs.rotations != rotations
         seen = Observation(behind=bool(logs.undecided), note=note, cursor_urgent=rotated)
         # A large cursor is costly to store, and an older one only means reading lines again.

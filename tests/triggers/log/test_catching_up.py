@@ -31,3 +31,20 @@ def test_brief_files_hold_together_only_if_they_overlap(watcher, path, story, me
             file = watcher.work / name
             (file.touch if sign == "+" else file.unlink)()
     assert not watcher.fired()["failed"] if met else watcher.unmet()
+
+
+@pytest.mark.parametrize("path", ["d/a", "d/*", "*/a"])
+def test_a_file_does_not_hold_while_its_directory_is_away(watcher, path):
+    work = watcher.work
+    (work / "d").mkdir()
+    (work / "d/a").touch()
+    watcher.pepe.add("w", "--file", "b", "--and", "--file", path)
+    watcher.unmet()
+    with watcher.frozen():
+        (work / "d").rename(work / ".away")
+        (work / "b").touch()
+        (work / "b").unlink()
+        (work / ".away").rename(work / "d")
+    watcher.unmet()
+    (work / "b").touch()
+    watcher.fired()
