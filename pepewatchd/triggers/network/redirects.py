@@ -5,6 +5,7 @@ headers to any server.
 """
 
 import os
+import re
 from urllib.parse import unquote, urlsplit
 
 import httpx
@@ -12,6 +13,7 @@ import httpx
 from pepewatchd.watches.condition import Settings
 
 _MAX_REDIRECTS = 20
+_SIGN_IN_PATH = re.compile(r"(?i)/(?:log|sign)[_-]?in(?:\.\w+)?/?$")
 _HEADERS = {"Accept-Encoding": "identity", "Cache-Control": "no-cache"}
 
 
@@ -74,8 +76,17 @@ class Trail:
             self._withheld = None
         elif not self._withheld:
             values = _values(url) - _values(self._first)
-            named = (each for each in self._asked if any(_names(value, each) for value in values))
+            named = [each for each in self._asked if any(_names(value, each) for value in values)]
+            named += [self._first] if _is_sign_in_for(self._first, url) else []
             self._withheld = next((each for each in named if _place(each) != _place(url)), None)
+
+
+def _is_sign_in_for(wanted: httpx.URL, url: httpx.URL) -> bool:
+    """Go by its name. One below the wanted path is merely the front page of an application."""
+    is_below = url.path.startswith(f"{wanted.path.rstrip('/')}/")
+    return bool(_SIGN_IN_PATH.search(url.path)) and not (
+        is_below or _SIGN_IN_PATH.search(wanted.path)
+    )
 
 
 def _values(url: httpx.URL) -> set[str]:
