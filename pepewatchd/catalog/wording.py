@@ -23,8 +23,15 @@ def describe(settings: Values, rules: Values) -> str:
     kind = TRIGGERS[settings["kind"]]
     is_opposite = rules.get("negate") and not (_denied(rules) and kind.rules_decide)
     trigger, said = _filled(kind.opposite if is_opposite else kind.wording, settings, rules)
+    if denies_a_page(settings, rules):
+        trigger = settings["url"]
     stated = describe_rules(settings, rules, said)
     return f"{trigger} ({stated})" if stated else trigger
+
+
+def denies_a_page(settings: Values, rules: Values) -> bool:
+    """Say whether --not asks what a page lacks, and not also about its status."""
+    return "url" in settings and "status" not in settings and bool(_denied(rules))
 
 
 def name_opposite(settings: Values, rules: Values) -> str:
@@ -42,10 +49,11 @@ def describe_rules(settings: Values, rules: Values, said: Container[str] = ()) -
     unsaid = [each for each in RULES.values() if each.name not in said and each.name not in denied]
     place = unsaid.index(RULES["negate"])
     opposites = (RULES[name]._replace(phrase=RULES[name].opposite) for name in denied)
+    is_alternative = bool(denied) and not (kind.rules_decide or denies_a_page(settings, rules))
     phrases = [
         *_phrases(kind.options, settings),
         *_phrases(unsaid[:place], rules),
-        "or " * bool(denied and not kind.rules_decide) + " or ".join(_phrases(opposites, rules)),
+        "or " * is_alternative + " or ".join(_phrases(opposites, rules)),
         *_phrases(unsaid[place:], rules),
     ]
     return ", ".join(filter(None, phrases))

@@ -3,6 +3,7 @@
 import codecs
 
 from pepewatchd.catalog.rules import STATE_RULES
+from pepewatchd.catalog.wording import denies_a_page
 from pepewatchd.triggers.base import Setup
 from pepewatchd.triggers.matching.output import Output, compares
 from pepewatchd.triggers.matching.values import output_for
@@ -14,12 +15,8 @@ def body_rules(rules: Rules) -> list[str]:
 
 
 def needs_the_page(setup: Setup) -> bool:
-    """Say whether a yes means that the page lacks something, which no outage can show.
-
-    It is otherwise if the status is a named part of the question, or if any bad news is wanted.
-    """
-    seeks = set(body_rules(setup.rules)) - {"fail_matches", "ignore_case"}
-    return bool(setup.rules.negate and seeks) and not (setup.alert or "status" in setup.settings)
+    """No outage can show that a page lacks something. To an alert, it is bad news all the same."""
+    return denies_a_page(setup.settings, setup.rules.given()) and not setup.alert
 
 
 class Body:
