@@ -36,14 +36,16 @@ class Agenda:
 
     def _ring(self) -> None:
         now = self._now()
-        for _ in range(_CALLS_PER_TURN):
-            if not self._heap or self._heap[0][0] > now:
-                break
-            when, key = heapq.heappop(self._heap)
-            if self._times.get(key) == when:
-                del self._times[key]
-                self._on_due(key)
-        self._set_alarm()
+        try:
+            for _ in range(_CALLS_PER_TURN):
+                if not self._heap or self._heap[0][0] > now:
+                    break
+                when, key = heapq.heappop(self._heap)
+                if self._times.get(key) == when:
+                    del self._times[key]
+                    self._on_due(key)
+        finally:  # A fault with one key must not silence the rest.
+            self._set_alarm()
 
     def _set_alarm(self) -> None:
         while self._heap and self._times.get(self._heap[0][1]) != self._heap[0][0]:

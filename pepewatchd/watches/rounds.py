@@ -177,8 +177,7 @@ class Round:
             return Decision({}, set(), [])
         unless = [index for group in condition.ways_to_fail for index in group]
         troubled = [index for index in unless if self._is_troubled(index)]
-        freed_at = max((timelines[index].troubled_until for index in unless), default=-math.inf)
-        unheard = {index for index in unless if self._may_have_news(index, freed_at)}
+        unheard = set() if troubled else self._not_heard_since_trouble(unless)
         met: dict[int, Span | None] = {}
         may_fail: set[int] = set()
         may_meet: set[int] = set()
@@ -214,9 +213,11 @@ class Round:
             return False
         return timeline.known_until < instant.ended
 
-    def _may_have_news(self, index: int, by: float) -> bool:
-        listens = self._condition.parts[index].kind.is_woken and not self.parts[index].happened
-        return listens and self._timelines[index].known_until < by
+    def _not_heard_since_trouble(self, unless: list[int]) -> set[int]:
+        parts, timelines = self._condition.parts, self._timelines
+        freed_at = max((timelines[index].troubled_until for index in unless), default=-math.inf)
+        listening = (i for i in unless if parts[i].kind.is_woken and not self.parts[i].happened)
+        return {index for index in listening if timelines[index].known_until < freed_at}
 
     def _is_troubled(self, index: int) -> bool:
         check = self.parts[index].last_check

@@ -48,6 +48,10 @@ CASES = {
         {2},
     ),
     "one that is broken": ("file -probe", [(0, 2, 3, came(1)), (1, 2, 3, BROKEN)], "held back"),
+    "two that stay broken": (
+        "file -log -log",
+        [(0, 2, 3, came(1)), (1, 2, 3, BROKEN), (2, 2, 3, BROKEN), (1, 4, 5, BROKEN)], "held back",
+    ),
     "one that is behind no yes": ("file -log", [(0, 2, 3, NO), (1, 2, 3, BEHIND)], set()),
 }  # fmt: skip
 
@@ -67,7 +71,7 @@ def test_a_yes_needs_parts_that_held_together_and_have_caught_up(names, looks, r
     check = this.verdict(10).check
     if check.met:
         assert result == ("failed" if check.failed else "met")
+    elif "held back" in (check.error or ""):
+        assert (result, this.decision.in_doubt) == ("held back", set())
     else:
-        assert result == (
-            "held back" if "held back" in (check.error or "") else this.decision.in_doubt
-        )
+        assert result == this.decision.in_doubt
