@@ -8,6 +8,7 @@ gc.disable()  # Imports leave no garbage, and looking for it takes a twentieth o
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from io import StringIO
 from typing import Any, NoReturn
@@ -166,8 +167,9 @@ def main() -> NoReturn:
             setattr(sys, name, open(os.devnull))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="backslashreplace")
     status = _run()
-    gc.freeze()  # Collecting garbage on the way out would take a tenth of a short command.
-    sys.exit(status)
+    with suppress(OSError):  # It has been told, since we flush whatever we print.
+        sys.stdout.flush()
+    os._exit(status)  # Tidying up would take a tenth of a short command, and a thread may be stuck.
 
 
 def _run() -> int:
@@ -192,6 +194,4 @@ def _run() -> int:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         output.notice(f"pepectl: {where}{error.strerror or error}", "red")
-        # Python would try the write that failed once more at exit, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return exits.FAILED

@@ -7,8 +7,7 @@ from unicodedata import normalize
 
 from pepectl.chat.screen import Screen
 from pepectl.client import Refusal
-from pepectl.transport.connection import Request
-from pepectl.transport.daemon import Daemon
+from pepectl.transport.daemon import Daemon, Request
 from pepewatchd.protocol.chat import QUESTIONS, ChatEvent, PermissionEvent
 from pepewatchd.protocol.views import AnswerView, TurnView
 

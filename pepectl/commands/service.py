@@ -31,7 +31,7 @@ def install(web: bool, web_host: str | None, web_port: int | None, dry_run: bool
 
     It takes over the watches of a daemon that pepectl started. Run it again after an upgrade.
     """
-    from pepectl.service import installing, steps
+    from pepectl.service import installing
 
     if web_host is not None and not re.fullmatch(r"[\w.:%-]+", web_host):
         raise click.BadParameter("give a host name or an address.", param_hint="--web-host")
@@ -39,13 +39,13 @@ def install(web: bool, web_host: str | None, web_port: int | None, dry_run: bool
         *(["--host", web_host] if web_host else []),
         *(["--port", str(web_port)] if web_port else []),
     ]
-    installing.install(steps.Steps(dry_run), arguments if web or arguments else None)
+    installing.install(installing.Steps(dry_run), arguments if web or arguments else None)
 
 
 @service.command()
 @_dry_run
 def uninstall(dry_run: bool) -> None:
     """Stop and remove the service. Watches and configuration are kept."""
-    from pepectl.service import installing, steps
+    from pepectl.service import installing
 
-    installing.uninstall(steps.Steps(dry_run))
+    installing.uninstall(installing.Steps(dry_run))

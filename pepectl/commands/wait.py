@@ -2,7 +2,9 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any, NoReturn
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,12 +13,14 @@ from pepectl.client import umask
 from pepectl.commands.watch.parser import CatalogCommand, Stated
 from pepectl.commands.watch.request import build_request
 from pepectl.display import output
-from pepectl.display.progress import Progress, results
+from pepectl.display.table import cut, terminal_columns
 from pepewatchd.catalog import SECTIONS
 from pepewatchd.catalog.durations import format_duration
-from pepewatchd.catalog.presenter.results import missing
+from pepewatchd.catalog.presenter.results import missing, of_part
+from pepewatchd.catalog.text import visible
 from pepewatchd.catalog.triggers import NOT_CHECKED
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.views import PartView
 
 if TYPE_CHECKING:
     from pepewatchd.monitor.waiting import Ending
@@ -47,6 +51,8 @@ _SECTIONS = {
     for heading, options in SECTIONS.items()
     if (taken := [o._replace(help=_TAKEN[o.flag] or o.help) for o in options if o.flag in _TAKEN])
 }
+_ERASE = "\r\x1b[K"
+_SHORTEST_NAME = 20
 
 
 class _WaitCommand(CatalogCommand):
@@ -82,7 +88,7 @@ class _WaitCommand(CatalogCommand):
     short_help="Block until a condition is met, then go on.",
 )
 @click.argument("command", nargs=-1, metavar="[-- CMD...]")
-def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> NoReturn:
+def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> int:
     """Block until a condition is met, then exit or become CMD. It needs no daemon.
 
     \b
@@ -108,9 +114,9 @@ def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> NoR
             raise click.UsageError(refusal.message) from None
         raise
     except KeyboardInterrupt:
+        return exits.INTERRUPTED
+    finally:
         progress.erase()
-        os._exit(exits.INTERRUPTED)
-    progress.erase()
     status = _tell(ending, progress)
     if not sys.stdout.writable():  # The caller has closed it, and wants the status alone.
         pass
@@ -122,7 +128,7 @@ def wait(command: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> NoR
         from pepectl.jobs.command import become, complain
 
         status = complain([*command], become([*command])).status or exits.FAILED
-    os._exit(status)
+    return status
 
 
 def _print_exactly(text: str) -> None:
@@ -144,10 +150,10 @@ def _as_json(ending: "Ending") -> dict[str, Any] | None:
     return {**ending.check, "parts": ending.parts}
 
 
-def _tell(ending: "Ending", progress: Progress) -> int:
+def _tell(ending: "Ending", progress: "Progress") -> int:
     """Say how it ended unless all is well, and return the exit status."""
     waited = format_duration(round(ending.waited, 1))
-    lacking = results(missing(ending.parts))
+    lacking = _results(missing(ending.parts))
     why = "." if progress.has_said(lacking) else f" of waiting until {lacking}"
     checked = [(part, check) for part in ending.parts if (check := part["last_check"])]
     match ending.outcome:
@@ -163,10 +169,73 @@ def _tell(ending: "Ending", progress: Progress) -> int:
             causes = [
                 p for p, check in checked if check["failed"] or (p["unless"] and check["met"])
             ]
-            output.notice(f"Failed after {waited}: {results(causes)}", "red")
+            output.notice(f"Failed after {waited}: {_results(causes)}", "red")
             return exits.FIRED_BY_FAILURE
         case "expired":
             output.notice(f"Gave up after {waited}{why}", "red")
             return exits.NOT_FIRED
     output.notice(f"Timed out after {waited}{why}", "red")
     return exits.TIMED_OUT
+
+
+class Progress:
+    """How it stands: one line that is redrawn on a terminal, and elsewhere a line per change."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        self.has_clock = not quiet and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._is_quiet = quiet
+        self._said = ""
+        self._is_drawn = False
+
+    def notice(self, text: str) -> None:
+        self.erase()
+        output.notice(text)
+
+    def progress(self, parts: list[PartView], waited: float) -> None:
+        if not self.has_clock:
+            said, self._said = self._said, _results(missing(parts))
+            if said != self._said and not self._is_quiet:
+                output.notice(f"Waiting until {self._said}")
+        elif _in_foreground():
+            self._is_drawn = True
+            line = _fitted(f"[{format_duration(int(waited))}] Waiting until ", missing(parts))
+            _draw(f"{_ERASE}{line}")
+
+    def has_said(self, lacking: str) -> bool:
+        """Say whether the last line that stays on stderr has these results."""
+        return lacking == self._said and not self._is_quiet
+
+    def erase(self) -> None:
+        if self._is_drawn:
+            _draw(_ERASE)
+        self._is_drawn = False
+
+
+def _results(parts: list[PartView], width: int = sys.maxsize) -> str:
+    """Name each part, in at most `width` characters, with its last result."""
+    return "; ".join(
+        f"{'unless ' * part['unless']}{cut(part['condition'], width)}: "
+        f"{of_part(part, time.time()).text}"
+        for part in parts
+    )
+
+
+def _fitted(start: str, parts: list[PartView]) -> str:
+    """The conditions are cut first: the user has typed those, and the results are the news."""
+    room = terminal_columns(2) - len("^C ")
+    share = (room - len(start + _results(parts, 1))) // len(parts) + 1
+    return cut(visible(start + _results(parts, max(share, _SHORTEST_NAME))), room)
+
+
+def _in_foreground() -> bool:
+    """A job in the background must not draw over the prompt."""
+    try:
+        return os.tcgetpgrp(2) == os.getpgrp()
+    except OSError:  # It is not our controlling terminal, as under -H.
+        return True
+
+
+def _draw(text: str) -> None:
+    with suppress(OSError):
+        sys.stderr.write(text)
+        sys.stderr.flush()

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pepectl.remote.request import START
-from pepectl.service.steps import Steps
+from pepectl.service.installing import Steps
 from pepewatchd import __version__
 from tests.promises.release import LATEST
 from tests.support.polling import eventually

@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from pepectl.client import Refusal, Unreachable
-from pepectl.transport.connection import Request
+from pepectl.transport.daemon import Request
 from pepectl.web.bodies import read_json
 from pepectl.web.keys import DAEMON
 from pepectl.web.openai.request import MODEL, ChatRequest

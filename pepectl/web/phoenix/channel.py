@@ -6,8 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from pepectl.client import Refusal, Unreachable
-from pepectl.transport.connection import Request
-from pepectl.transport.daemon import Daemon
+from pepectl.transport.daemon import Daemon, Request
 from pepectl.web.phoenix.relay import Push, Relay
 from pepewatchd.protocol.chat import ChatEvent
 from pepewatchd.protocol.limits import TEXT_BYTES, check_size
