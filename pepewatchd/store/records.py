@@ -37,7 +37,7 @@ def decode_events(payload: bytes) -> list[Event]:
         version, stored = _split(unpack(payload))
         records = (migration.upgraded(version, *record) for record in stored)
         return [_from_plain(_known("event", _EVENT_TYPES, name), plain) for name, plain in records]
-    except (TypeError, KeyError, AttributeError) as error:
+    except (TypeError, LookupError, AttributeError) as error:
         raise ValueError(f"{type(error).__name__}: {error}") from error
 
 

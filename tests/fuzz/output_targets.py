@@ -7,6 +7,8 @@ from pepewatchd.catalog.credentials import Mask, MaskedStream
 from pepewatchd.catalog.text import readable
 from pepewatchd.triggers.network.visible import VisibleText
 from pepewatchd.triggers.probe import source
+from pepewatchd.triggers.probe.echoes import Sieve
+from pepewatchd.triggers.probe.failures import Use, find_failure, untraced
 from pepewatchd.triggers.probe.trace import Trace, traced
 
 _SECRET = "hunter2-xyzzy"
@@ -32,16 +34,19 @@ def page_text(data):
 def bash_trace(data):
     """Any command and any stderr end in the real status, and plain stderr passes unchanged."""
     typed, _, stderr = data.partition(b"\n")
-    command = typed.decode(errors="surrogateescape")
-    traced(command)
+    traced(command := typed.decode(errors="surrogateescape"))
+    command = source.uncommented(command)
+    Sieve(command, "/bin/bash")(stderr, True)
     for hint in (source.programs, source.plain_list, source.last_stage, source.nested_scripts):
         hint(command)
     for pieces in ([stderr], _pieces(stderr, 7)):
         trace = Trace(command)
         written = b"".join(map(trace.feed, pieces))
         assert _MARK in stderr or written == stderr
-        if (pipelines := trace.pipelines(3)) is not None:
-            assert (pipelines[-1].status, pipelines[-1].is_last) == (3, True)
+        pipelines = trace.pipelines(3) or [untraced(command, 3, written.decode(errors="replace"))]
+        assert (pipelines[-1].status, pipelines[-1].is_last) == (3, True)
+        for use in (Use(), Use(is_read=True)):
+            find_failure(command, pipelines, use)
 
 
 def masking(data):

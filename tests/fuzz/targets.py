@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import tempfile
 from contextlib import suppress
 from functools import cache
 
@@ -10,6 +11,7 @@ from pepewatchd.catalog.durations import LONGEST_SECONDS, format_duration, parse
 from pepewatchd.catalog.text import well_formed
 from pepewatchd.channels.targets import shown
 from pepewatchd.config.live import LiveConfig
+from pepewatchd.config.loading import BadConfig, load
 from pepewatchd.config.settings import Config, Telegram
 from pepewatchd.fields import Fields
 from pepewatchd.linux.clock import SystemClock
@@ -23,7 +25,13 @@ from pepewatchd.store.repair import repair
 from pepewatchd.watches import events
 from pepewatchd.watches.model import Watch
 from pepewatchd.wiring import Wiring
-from tests.fuzz import condition_targets, database_targets, output_targets, path_targets
+from tests.fuzz import (
+    condition_targets,
+    database_targets,
+    output_targets,
+    path_targets,
+    record_targets,
+)
 from tests.reliability.history import COMMITS
 from tests.reliability.simulated_disk import SimulatedDisk
 
@@ -97,6 +105,12 @@ def target(data):
     shown(accepted[0])
 
 
+def configuration(data):
+    with tempfile.NamedTemporaryFile(buffering=0) as file, suppress(BadConfig):
+        file.write(data.replace(b"_file", b""))  # No other file is to be read.
+        load(file.name, {})
+
+
 def verdict(data):
     parse_verdict(_text(data), cut_short=len(data) % 2 == 0)
 
@@ -111,6 +125,7 @@ TARGETS = {
     **database_targets.TARGETS,
     **output_targets.TARGETS,
     **path_targets.TARGETS,
+    **record_targets.TARGETS,
     journal: [_journal(*map(encode_events, COMMITS))],
     commit: [encode_events(each) for each in COMMITS],
     request: [
@@ -124,6 +139,10 @@ TARGETS = {
         _request({"kind": "cert", "address": "a:1"}, below="14", until="+1h"),
         _request(None, parts=[{"trigger": {"kind": "process", "name": "a"}, "group": 1}] * 2),
         _request({"kind": "agent", "question": "up?", "evidence": "x"}),
+    ],
+    configuration: [
+        b'[telegram]\ntoken = "1:a"\n[targets]\ndesk = "terminal:ops"\n[web]\nport = 1\n',
+        b'[model]\nbase_url = "http://[::1]:1/v1"\nname = "m"\nextra = {a = [1.5]}\n',
     ],
     duration: [b"1h30m", b"5 min", b"1.5H", b"120"],
     target: [b"telegram:-100123/7", b"telegram:@name", b"webhook:https://a:b@[::1]:1/x?y", b"ws:a"],

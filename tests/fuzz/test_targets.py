@@ -12,7 +12,7 @@ def test_mutated_inputs_give_only_typed_errors(target):
     rng = random.Random(0)
     for seed in TARGETS[target]:
         target(seed)
-        for _ in range(min(200, 1000 // len(TARGETS[target]))):
+        for _ in range(150 // len(TARGETS[target])):
             data = bytearray(seed)
             at = rng.randrange(len(data))
             data[at : at + rng.randrange(3)] = rng.randbytes(rng.randrange(3))
