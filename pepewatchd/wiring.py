@@ -41,10 +41,9 @@ if TYPE_CHECKING:
     from pepewatchd.jobs.engine import Jobs
     from pepewatchd.jobs.supervisors import Supervisors
     from pepewatchd.llm.client import Model
-    from pepewatchd.shells.service import Shells
-    from pepewatchd.telegram.bot.dispatch import Dispatcher
-    from pepewatchd.telegram.bot.polling import Bot
-    from pepewatchd.telegram.client import TelegramApi
+    from pepewatchd.shells.shell import Shells
+    from pepewatchd.telegram.dispatch import Dispatcher
+    from pepewatchd.telegram.polling import Bot
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +135,7 @@ class Wiring:
             case "telegram":
                 from pepewatchd.telegram.channel import TelegramChannel
 
-                return TelegramChannel(self.config, self.clock, self.telegram)
+                return TelegramChannel(self.config, self.clock, self.http)
             case "desktop":
                 from pepewatchd.channels.desktop import DesktopChannel
 
@@ -270,28 +269,21 @@ class Wiring:
 
     @cached_property
     def shells(self) -> "Shells":
-        from pepewatchd.shells.service import Shells
+        from pepewatchd.shells.shell import Shells
 
         return Shells(self.clock, self.terminal, self.outbox, self.inotify, self.tasks)
 
     @cached_property
-    def telegram(self) -> "TelegramApi":
-        from pepewatchd.telegram.client import TelegramApi
-
-        return TelegramApi(self.config)
-
-    @cached_property
     def bot(self) -> "Bot":
-        from pepewatchd.telegram.bot.polling import Bot
+        from pepewatchd.telegram.polling import Bot
 
-        return Bot(self.config, self.clock, self.telegram, lambda: self.dispatcher, self.tasks)
+        return Bot(self.config, self.clock, self.http, lambda: self.dispatcher, self.tasks)
 
     @cached_property
     def dispatcher(self) -> "Dispatcher":
-        from pepewatchd.telegram.bot.buttons import Prompts
-        from pepewatchd.telegram.bot.chat import Answer
-        from pepewatchd.telegram.bot.dispatch import Dispatcher
-        from pepewatchd.telegram.bot.watch_list import WatchList
+        from pepewatchd.telegram.chat import Answer, Prompts
+        from pepewatchd.telegram.dispatch import Dispatcher
+        from pepewatchd.telegram.watch_list import WatchList
 
         prompts = Prompts(self.config, self.approvals, self.control, self.tasks)
         answer_in = partial(Answer, self.config, self.chat, prompts, self.tasks)

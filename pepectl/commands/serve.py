@@ -36,8 +36,8 @@ def serve(host: str, port: int, origins: tuple[str, ...], link: bool, print_toke
       curl -H "Authorization: Bearer $(pepectl serve --print-token)" \\
         http://127.0.0.1:4000/api/watches
     """
-    from pepectl.web.auth.addresses import Addresses
-    from pepectl.web.auth.tokens import load_token
+    from pepectl.web.addresses import Addresses
+    from pepectl.web.credentials import load_token
 
     try:
         addresses = Addresses(host, origins)

@@ -15,34 +15,55 @@ from typing import Any
 
 from mcp import MCPError
 from mcp.server.session import ServerSession
-from mcp.types import CallToolRequestParams, InputRequiredResult
+from mcp.types import (
+    CallToolRequestParams,
+    ElicitRequest,
+    ElicitRequestFormParams,
+    ElicitResult,
+    InputRequiredResult,
+)
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from pepectl.display import output
-from pepectl.mcp import elicitation
 from pepectl.transport.daemon import Daemon
-from pepewatchd.protocol.chat import OutcomeView
+from pepewatchd.protocol.chat import QUESTIONS, OutcomeView
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.protocol.views import ApprovalView
 
 # A later call is a new question, which an old "met" must not answer.
 RESUME_SECONDS = 300
 # Some clients decline without showing anyone. No person reads a request and answers this fast.
 READING_SECONDS = 0.5
+# Some clients accept a form unseen if it requires no field.
+_FORM = {
+    "type": "object",
+    "properties": {"approve": {"type": "boolean", "title": "Approve"}},
+    "required": ["approve"],
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    session: ServerSession
+    params: CallToolRequestParams
+    deadline: float  # By the loop's clock: when a client that hears no progress may give up.
+    hears_progress: bool
+
+    def in_time(self, seconds: float) -> float:
+        """Return when a wait of that length has to end."""
+        wanted = asyncio.get_running_loop().time() + seconds
+        return wanted if self.hears_progress else min(wanted, self.deadline)
 
 
 @dataclass
 class Request:
     key: str
-    approval: ApprovalView
+    id: str  # The approval's.
+    question: str
     called_at: float = 0
     is_told_open: bool = False  # The agent knows how it is approved, so a further call may wait.
     asked_at: float | None = None  # When the client was given the question.
     is_unseen: bool = False  # The client will show it to nobody.
     dialog: asyncio.Task[None] | None = field(default=None, repr=False)
-
-    @property
-    def id(self) -> str:
-        return self.approval["id"]
 
 
 class Approvals:
@@ -52,9 +73,7 @@ class Approvals:
         self._client_approves = client_approves
         self._unfinished: dict[str, Request] = {}  # Those whose outcome no call has returned.
 
-    async def open(
-        self, call: CallToolRequestParams, args: dict[str, Any], place: dict[str, Any]
-    ) -> Request:
+    async def open(self, call: Call, args: dict[str, Any], place: dict[str, Any]) -> Request:
         """Return the request that an earlier call left unfinished, or else a new one.
 
         `args` and `place`, which is where it runs, are those of `approvals.ask`.
@@ -62,20 +81,20 @@ class Approvals:
         key = json.dumps(args, sort_keys=True)
         request = self._unfinished.get(key)
         is_recent = request and self._now() - request.called_at < RESUME_SECONDS
-        if not (request and (is_recent or call.input_responses or await self._is_open(request))):
+        has_answer = call.params.input_responses
+        if not (request and (is_recent or has_answer or await self._is_open(request))):
             approval = await self._daemon.call("approvals.ask", **place | args, conversation="mcp")
-            request = self._unfinished[key] = Request(key, approval)
+            question = f"{QUESTIONS[approval['action']]}\n\n{approval['summary']}"
+            request = self._unfinished[key] = Request(key, approval["id"], question)
         request.called_at = self._now()
         return request
 
-    async def settle(
-        self, request: Request, session: ServerSession, call: CallToolRequestParams, deadline: float
-    ) -> OutcomeView | InputRequiredResult:
+    async def settle(self, call: Call, request: Request) -> OutcomeView | InputRequiredResult:
         """Return how it stands once it is answered, nobody is being asked, or the time is up."""
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(deadline):
-                    if question := await self._seek_answer(request, session, call):
+                async with asyncio.timeout_at(call.deadline):
+                    if question := await self._seek_answer(call, request):
                         return question
                     is_new = request.is_unseen and not request.is_told_open
                     if not (is_new and await self._is_open(request)):
@@ -95,19 +114,21 @@ class Approvals:
             self._unfinished.pop(request.key, None)
         return outcome
 
-    async def _seek_answer(
-        self, request: Request, session: ServerSession, call: CallToolRequestParams
-    ) -> InputRequiredResult | None:
+    async def _seek_answer(self, call: Call, request: Request) -> InputRequiredResult | None:
         """Answer it, or have the person asked. `pepectl approvals` can always answer."""
-        allow = self._client_approves or elicitation.answer_in(call, request.approval)
-        if allow is not None:
-            await self._take_answer(request, allow)
-        elif not elicitation.is_offered(session):
+        session, answer = call.session, (call.params.input_responses or {}).get(request.id)
+        if self._client_approves:
+            await self._take_answer(request, True)
+        elif isinstance(answer, ElicitResult):
+            await self._take_answer(request, _is_yes(answer))
+        elif not _can_ask(session):
             request.is_unseen = True
         elif not request.is_unseen and await self._is_open(request):
-            if elicitation.is_by_retry(session):
+            if session.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                # The question is the call's result, and the client answers by calling again.
                 request.asked_at = time.monotonic()
-                return elicitation.question(request.approval)
+                form = ElicitRequestFormParams(message=request.question, requested_schema=_FORM)
+                return InputRequiredResult(input_requests={request.id: ElicitRequest(params=form)})
             request.dialog = request.dialog or asyncio.create_task(self._dialog(request, session))
             await asyncio.wait([request.dialog])
         return None
@@ -115,12 +136,12 @@ class Approvals:
     async def _dialog(self, request: Request, session: ServerSession) -> None:
         """Keep the question up for as long as the approval is open, which may outlast the call."""
         request.asked_at = time.monotonic()
-        asking = asyncio.create_task(elicitation.ask(session, request.approval))
+        asking = asyncio.create_task(session.elicit_form(request.question, _FORM))
         closing = asyncio.create_task(self._closed(request))
         try:
             await asyncio.wait([asking, closing], return_when=asyncio.FIRST_COMPLETED)
             if asking.done():
-                await self._take_answer(request, asking.result())
+                await self._take_answer(request, _is_yes(asking.result()))
         except (MCPError, Refusal, ValueError) as error:
             request.is_unseen = True
             output.notice(f"pepectl: The dialog did not answer {request.id}: {error}")
@@ -148,3 +169,12 @@ class Approvals:
             outcome = await self._daemon.wait("approvals.wait", id=request.id, timeout=0)
             return bool(outcome["outcome"] == "open")
         return False
+
+
+def _can_ask(session: ServerSession) -> bool:
+    offer = session.client_capabilities.elicitation if session.client_capabilities else None
+    return offer is not None and (offer.form is not None or offer.url is None)
+
+
+def _is_yes(answer: ElicitResult) -> bool:
+    return answer.action == "accept" and (answer.content or {}).get("approve") is True

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from mcp import MCPError
@@ -22,7 +21,7 @@ from mcp.types import (
 )
 
 from pepectl.mcp import results
-from pepectl.mcp.approvals import Approvals, Request
+from pepectl.mcp.approvals import Approvals, Call
 from pepectl.mcp.jobs import Jobs, approval_of
 from pepectl.mcp.tools import INSTRUCTIONS, TOOLS, WAIT_SECONDS
 from pepectl.transport.connecting import connect
@@ -47,19 +46,6 @@ async def serve(client_approves: bool) -> None:
         server = WatchTools(daemon, client_approves).server
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
-
-
-@dataclass(frozen=True)
-class _Call:
-    session: ServerSession
-    params: CallToolRequestParams
-    deadline: float  # By the loop's clock: when a client that hears no progress may give up.
-    hears_progress: bool
-
-    def in_time(self, seconds: float) -> float:
-        """Return when a wait of that length has to end."""
-        wanted = asyncio.get_running_loop().time() + seconds
-        return wanted if self.hears_progress else min(wanted, self.deadline)
 
 
 class WatchTools:
@@ -96,7 +82,7 @@ class WatchTools:
         hears_progress = (context.meta or {}).get("progress_token") is not None
         reporting = asyncio.create_task(_report_progress(context.session))
         try:
-            return await self._run(_Call(context.session, params, deadline, hears_progress))
+            return await self._run(Call(context.session, params, deadline, hears_progress))
         except Refusal as refusal:
             is_job = params.name == "job_run"  # Its `command` is no probe.
             return results.failure(
@@ -107,7 +93,7 @@ class WatchTools:
         finally:
             reporting.cancel()
 
-    async def _run(self, call: _Call) -> Result:
+    async def _run(self, call: Call) -> Result:
         name, args = call.params.name, _arguments(call.params)
         if name == "watch_wait":
             seconds = _seconds(args, "timeout") or self._wait_seconds
@@ -134,12 +120,12 @@ class WatchTools:
                 return results.in_full(await self._daemon.call("watch.show", **args))
         return await self._change(call, name.removeprefix("watch_"), args["id"])
 
-    async def _add(self, call: _Call, args: dict[str, Any], place: dict[str, Any]) -> Result:
+    async def _add(self, call: Call, args: dict[str, Any], place: dict[str, Any]) -> Result:
         seconds, is_check = _seconds(args, "wait"), args.pop("dry_run", False)
         if not isinstance(is_check, bool):
             raise Refusal("invalid", "dry_run must be true or false.")
         asked = watch_request(args) | {"check": is_check}
-        outcome = await self._settle(call, await self._approvals.open(call.params, asked, place))
+        outcome = await self._approvals.settle(call, await self._approvals.open(call, asked, place))
         if isinstance(outcome, InputRequiredResult) or not (watch := outcome["watch"]):
             return _unmade(outcome)
         self._own.add(watch["key"])
@@ -147,12 +133,12 @@ class WatchTools:
         await self._wait(watch["key"], deadline, until_checked=not seconds)
         return results.of_watch(await self._show(watch["key"]), outcome["notices"])
 
-    async def _run_job(self, call: _Call, args: dict[str, Any], cwd: str) -> Result:
+    async def _run_job(self, call: Call, args: dict[str, Any], cwd: str) -> Result:
         seconds = _seconds(args, "wait")
-        request = await self._approvals.open(call.params, args | {"action": "run"}, {"cwd": cwd})
+        request = await self._approvals.open(call, args | {"action": "run"}, {"cwd": cwd})
         start = self._jobs.start_once_approved(request.id)
         async with self._jobs.attending(request.id if seconds else None):
-            outcome = await self._settle(call, request)
+            outcome = await self._approvals.settle(call, request)
             if isinstance(outcome, InputRequiredResult) or not outcome["job"]:
                 return _unmade(outcome)
             job = await asyncio.shield(start)
@@ -162,18 +148,15 @@ class WatchTools:
                 await self._wait(job["key"], call.in_time(seconds))
         return results.of_watch(await self._show(job["key"]))
 
-    async def _change(self, call: _Call, verb: str, name: str) -> Result:
+    async def _change(self, call: Call, verb: str, name: str) -> Result:
         key = (await self._daemon.call("watch.show", id=name))["key"]
         if verb == "resume" or key in self._own:
             return results.of_watch(await self._daemon.call(f"watch.{verb}", key=key))
-        request = await self._approvals.open(call.params, {"action": verb, "key": key}, {})
-        outcome = await self._settle(call, request)
+        request = await self._approvals.open(call, {"action": verb, "key": key}, {})
+        outcome = await self._approvals.settle(call, request)
         if isinstance(outcome, InputRequiredResult) or not outcome["watch"]:
             return _unmade(outcome)
         return results.of_watch(outcome["watch"])
-
-    async def _settle(self, call: _Call, request: Request) -> OutcomeView | InputRequiredResult:
-        return await self._approvals.settle(request, call.session, call.params, call.deadline)
 
     async def _wait_for(self, name: str, deadline: float) -> Result:
         with suppress(Unreachable):  # It may be restarting.

@@ -6,16 +6,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from pepectl.transport.daemon import Daemon
-from pepectl.web import rendering, watch_api
-from pepectl.web.auth import login
-from pepectl.web.auth.access import Access, add_headers, guard
-from pepectl.web.auth.addresses import Addresses
-from pepectl.web.auth.credentials import Credentials
+from pepectl.web import completions, phoenix, rendering, watch_api
+from pepectl.web.access import Access, add_headers, guard
+from pepectl.web.addresses import Addresses
+from pepectl.web.credentials import Credentials
 from pepectl.web.dashboard import live, page
 from pepectl.web.keys import ADDRESSES, CREDENTIALS, DAEMON, OPEN_PAGES, RECEIPTS, SOCKETS
-from pepectl.web.openai import completions
-from pepectl.web.phoenix import transport
-from pepectl.web.phoenix.receipts import Receipts
+from pepectl.web.relay import Receipts
 from pepectl.web.sockets import Sockets
 
 _ID = "{id:[^/]+}"  # aiohttp's own pattern stops at braces, which a description may have.
@@ -26,15 +23,15 @@ ROUTES: list[tuple[str, str, Handler, Access]] = [
     ("GET", "/healthz", watch_api.health, Access.ANYONE),
     ("GET", "/", page.go_to_watches, Access.VISITOR),
     ("GET", "/static/{version}/{name}", rendering.static_file, Access.VISITOR),
-    ("GET", "/watches", login.arrive, Access.VISITOR),
+    ("GET", "/watches", page.arrive, Access.VISITOR),
     ("GET", "/login", page.go_to_watches, Access.VISITOR),
-    ("POST", "/login", login.log_in, Access.VISITOR),
-    ("POST", "/logout", login.log_out, Access.PAGE),
+    ("POST", "/login", page.log_in, Access.VISITOR),
+    ("POST", "/logout", page.log_out, Access.PAGE),
     ("GET", "/watches/live", live.follow, Access.PAGE),
     ("GET", "/watches/{key}/output", page.show_output, Access.PAGE),
     ("POST", f"/watches/{{key}}/{_BUTTON}", page.change_watch, Access.PAGE),
     ("POST", "/approvals/{verb:approve|deny}", page.answer_approval, Access.PAGE),
-    ("GET", "/socket/websocket", transport.connect, Access.SOCKET),
+    ("GET", "/socket/websocket", phoenix.connect, Access.SOCKET),
     ("GET", "/api/history", watch_api.show_history, Access.API),
     ("GET", "/api/watches", watch_api.list_watches, Access.API),
     ("GET", f"/api/watches/{_ID}", watch_api.show_watch, Access.API),

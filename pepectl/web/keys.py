@@ -6,9 +6,9 @@ from weakref import WeakSet
 from aiohttp import web
 
 from pepectl.transport.daemon import Daemon
-from pepectl.web.auth.addresses import Addresses
-from pepectl.web.auth.credentials import Credentials
-from pepectl.web.phoenix.receipts import Receipts
+from pepectl.web.addresses import Addresses
+from pepectl.web.credentials import Credentials
+from pepectl.web.relay import Receipts
 from pepectl.web.sockets import Sockets
 
 ADDRESSES = web.AppKey("addresses", Addresses)

@@ -7,33 +7,37 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from urllib.parse import quote
 
 import sdnotify
 from aiohttp import WSCloseCode, web
+from aiohttp.http import HttpProcessingError
 
 from pepectl.client import Refusal, Unreachable
 from pepectl.display import output
 from pepectl.transport.connecting import connect
 from pepectl.transport.daemon import Daemon
+from pepectl.web.addresses import Addresses
 from pepectl.web.app import application
-from pepectl.web.auth.addresses import Addresses
-from pepectl.web.auth.credentials import TICKET_SECONDS, Credentials, Logouts
-from pepectl.web.auth.tokens import load_token
+from pepectl.web.credentials import TICKET_SECONDS, Credentials, load_token
 from pepectl.web.keys import ADDRESSES, CREDENTIALS, DAEMON, RECEIPTS, SOCKETS
 from pepectl.web.listener import Listener, bind, raise_descriptor_limit
-from pepectl.web.logs import start_logging
 from pepectl.web.sockets import Sockets
 from pepewatchd import paths
+from pepewatchd.catalog.credentials import HIDDEN
+from pepewatchd.catalog.text import visible
 
 _STOP_SECONDS = 1
 _IDLE_CONNECTION_SECONDS = 75
+# aiohttp logs these with the bytes that the client sent. The client has had its 400.
+_CLIENTS_FAULTS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
 
 log = logging.getLogger(__name__)
 
 
 def run(addresses: Addresses, port: int, token: str) -> None:
-    credentials = Credentials(token, Logouts(paths.state_directory()))
-    start_logging(credentials)
+    credentials = Credentials(token, paths.state_directory())
+    _start_logging(credentials)
     with suppress(Unreachable):  # Start the daemon where any command would.
         connect().close()
     max_connections = raise_descriptor_limit()
@@ -137,3 +141,21 @@ async def _feed_watchdog(systemd: sdnotify.SystemdNotifier) -> None:
     while microseconds := int(os.environ.get("WATCHDOG_USEC", "0")):
         systemd.notify("WATCHDOG=1")
         await asyncio.sleep(microseconds / 2e6)
+
+
+def _start_logging(credentials: Credentials) -> None:
+    """Requests are not logged: their addresses may hold the token."""
+
+    class Formatter(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            token, text = credentials.token, super().format(record)
+            text = text.replace(token, HIDDEN).replace(quote(token, safe=""), HIDDEN)
+            return visible(text, keep_lines=True)
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Formatter())
+    handler.addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CLIENTS_FAULTS))
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("pepectl").setLevel(logging.INFO)

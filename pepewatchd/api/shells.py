@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pepewatchd.api.call import Call
-from pepewatchd.shells.service import Shells
+from pepewatchd.shells.shell import Shells
 
 
 @dataclass(repr=False, eq=False)

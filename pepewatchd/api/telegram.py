@@ -8,7 +8,7 @@ from pepewatchd.api.call import Call
 from pepewatchd.config import values
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.protocol.views import PairingView, TelegramView
-from pepewatchd.telegram.bot.polling import Bot
+from pepewatchd.telegram.polling import Bot
 
 _SETTINGS = {"token": values.secret, "api_url": values.url, "proxy": values.proxy}
 
@@ -37,6 +37,6 @@ class BotApi:
         """
         settings = replace(self._config.current.telegram, **call.settings(_SETTINGS))
         await threads.preload("telegram")
-        from pepewatchd.telegram.bot import pairing
+        from pepewatchd.telegram import pairing
 
         return await pairing.pair(self._bot, settings, call.emit)

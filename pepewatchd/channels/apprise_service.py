@@ -9,6 +9,7 @@ import logging
 import re
 import smtplib
 import socket
+import ssl
 import sys
 import threading
 from collections.abc import Callable
@@ -16,20 +17,22 @@ from contextlib import suppress
 from typing import Any
 
 import apprise
+import requests
 from apprise.conversion import convert_between
+from requests.adapters import HTTPAdapter
 
 from pepewatchd import http
-from pepewatchd.channels import apprise_routes
 from pepewatchd.channels.base import DeliveryError
-from pepewatchd.channels.mentions import without_mentions
-from pepewatchd.channels.parts import NOTE_ROOM, split
+from pepewatchd.channels.parts import NOTE_ROOM, split, without_mentions
 from pepewatchd.channels.statuses import http_failure, smtp_failure
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.limits import KIB, MIB
 
 _NTFY_BYTES = 4096  # Apprise allows more, which ntfy turns into an attachment, or refuses.
 # Python raises these audit events once there is a connection, before it writes to it.
 _SEND_EVENTS = frozenset(("http.client.send", "smtplib.send"))
 _STATUS = re.compile(r"error=([1-5][0-9]{2})(?:[0-9]{2})?\b")  # ntfy adds two digits of its own.
+_LONGEST_ANSWER_BYTES = 4 * MIB
 
 
 class Attempt:
@@ -161,13 +164,46 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         _current.attempt.before_sending()
 
 
-def _listen() -> None:
-    logger = logging.getLogger("apprise")
-    logger.handlers, logger.propagate = [_Listener()], False
-    logger.setLevel(logging.DEBUG)
-    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # Its warnings quote URLs.
-    sys.addaudithook(_audit)
+class _Adapter(HTTPAdapter):
+    """Takes the same proxy, and trusts the same authorities, as every other way out."""
+
+    def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
+        proxy = http.route_to(request.url).proxy
+        request.headers.pop("Proxy-Authorization", None)  # For the proxy that requests had chosen.
+        options["proxies"] = {"all": proxy} if proxy else {}
+        response = super().send(request, *args, **options)
+        # The session would read all of it. The status is the answer, so the rest is let go.
+        content = bytearray()
+        with response:
+            for piece in response.iter_content(64 * KIB):
+                content += piece
+                if len(content) > _LONGEST_ANSWER_BYTES:
+                    break
+        response._content = bytes(content)
+        return response
+
+    def build_connection_pool_key_attributes(
+        self, request: Any, verify: Any, cert: Any = None
+    ) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        if verify and host["scheme"] == "https":
+            return host, {**pool, "ssl_context": _context()}
+        return host, pool
 
 
-_listen()
-apprise_routes.install()
+def _context(*_: object, cafile: str | None = None, **__: object) -> ssl.SSLContext:
+    context = http.tls_context(http.Trust())
+    if cafile:
+        context.load_verify_locations(cafile)
+    return context
+
+
+_logger = logging.getLogger("apprise")
+_logger.handlers, _logger.propagate = [_Listener()], False
+_logger.setLevel(logging.DEBUG)
+logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # Its warnings quote URLs.
+sys.addaudithook(_audit)
+# Apprise has no setting for a proxy or for authorities. So the two things that its plugins connect
+# with are replaced for the whole process, in which nothing else uses them.
+vars(requests.sessions)["HTTPAdapter"] = _Adapter
+vars(ssl)["create_default_context"] = _context  # For e-mail, XMPP and IRC.

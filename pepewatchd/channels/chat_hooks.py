@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from pepewatchd.channels.mentions import without_mentions
-from pepewatchd.channels.parts import NOTE_ROOM, split
+from pepewatchd.channels.parts import NOTE_ROOM, split, without_mentions
 
 DISCORD_HOST = r"(?:ptb\.|canary\.)?discord(?:app)?\.com"
 SLACK_HOST = r"hooks\.slack(?:-gov)?\.com"

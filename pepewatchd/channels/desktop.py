@@ -20,10 +20,6 @@ _NORMAL, _CRITICAL = 1, 2
 _USUAL_TIME, _UNTIL_DISMISSED = -1, 0
 
 
-class _NoDesktop(Exception):
-    """Nothing was shown on this bus."""
-
-
 class DesktopChannel(Channel):
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -35,32 +31,23 @@ class DesktopChannel(Channel):
 
     async def send(self, parcel: Parcel) -> None:
         await threads.preload("jeepney.io.asyncio")
-        reason = ""
+        from jeepney.io.asyncio import open_dbus_router
+
+        reasons = []
         for address in _bus_addresses():
+            has_left = False
             try:
-                return await self._show(parcel, address)
-            except _NoDesktop as error:
-                reason = reason or f"{visible(address)}: {error}"
-        raise DeliveryError(f"there is no desktop to show it yet ({reason})")
-
-    async def _show(self, parcel: Parcel, address: str) -> None:
-        from jeepney.io.asyncio import open_dbus_connection
-
-        connection, has_left = None, False
-        try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
-                connection = await open_dbus_connection(address)
-                (abilities,) = await _call(connection, "GetCapabilities")
-                arguments, has_left = self._arguments(parcel, abilities), True
-                await _call(connection, "Notify", "susssasa{sv}i", arguments)
-        except Exception as error:  # jeepney has no common class for bad addresses and refusals.
-            why = getattr(error, "strerror", None) or str(error) or "no answer"
+                async with asyncio.timeout(_ANSWER_SECONDS), open_dbus_router(address) as bus:
+                    (abilities,) = await _call(bus, "GetCapabilities")
+                    arguments, has_left = self._arguments(parcel, abilities), True
+                    await _call(bus, "Notify", "susssasa{sv}i", arguments)
+                return
+            except Exception as error:  # jeepney has no common class for its errors.
+                why = getattr(error, "strerror", None) or str(error) or "no answer"
             if has_left:
-                raise DeliveryError(f"the desktop did not take it: {why}", in_doubt=True) from None
-            raise _NoDesktop(why) from None
-        finally:
-            if connection:
-                connection.writer.close()
+                raise DeliveryError(f"the desktop did not take it: {why}", in_doubt=True)
+            reasons.append(f"{visible(address)}: {why}")
+        raise DeliveryError(f"there is no desktop to show it yet ({reasons[0]})")
 
     def _arguments(self, parcel: Parcel, abilities: list[str]) -> tuple[Any, ...]:
         notification = parcel.notification
@@ -84,19 +71,12 @@ def _bus_addresses() -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-async def _call(
-    connection: Any, method: str, signature: str | None = None, arguments: tuple[Any, ...] = ()
-) -> Any:
+async def _call(bus: Any, method: str, *signature_and_arguments: Any) -> Any:
     from jeepney import DBusAddress, HeaderFields, new_method_call
 
-    serial = next(connection.outgoing_serial)
-    call = new_method_call(DBusAddress(_PATH, _SERVER, _SERVER), method, signature, arguments)
-    await connection.send(call, serial=serial)
-    while (reply := await connection.receive()).header.fields.get(
-        HeaderFields.reply_serial
-    ) != serial:
-        pass
+    call = new_method_call(DBusAddress(_PATH, _SERVER, _SERVER), method, *signature_and_arguments)
+    reply = await bus.send_and_get_reply(call)
     if name := reply.header.fields.get(HeaderFields.error_name):
         is_absent = name.endswith("ServiceUnknown") or ".Spawn." in name
-        raise _NoDesktop("no notification daemon runs" if is_absent else name)
+        raise ConnectionError("no notification daemon runs" if is_absent else name)
     return reply.body

@@ -1,8 +1,11 @@
 """Send to a person's chat: in parts that fit, going on where an earlier attempt stopped."""
 
+import re
 import unicodedata
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from pepewatchd.catalog.presenter.moments import lateness
 from pepewatchd.channels.base import DeliveryError, Parcel
@@ -16,6 +19,27 @@ _JOINER = "\u200d"
 
 # Awaited once there is a connection, just before the first byte goes out.
 Leaving = Callable[[], Awaitable[None]]
+# By Apprise's name of the service. It escapes Slack's mentions itself.
+_MENTIONS = {
+    "Discord": r"@(?=everyone|here)|(?<=<)@",
+    "Mattermost": r"(?i)@(?=channel|all|here)|\B@\b|<(?=!)",  # Its hooks take Slack's too.
+    "Matrix": r"(?i)@(?=room)",
+    "Rocket.Chat": r"\B@\b",
+}
+
+
+@dataclass(slots=True)
+class Departure:
+    """Whether an HTTP request has left, which httpx tells only its `trace` extension."""
+
+    leaving: Leaving | None
+    has_left: bool = False
+
+    async def trace(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":
+            if self.leaving:
+                await self.leaving()
+            self.has_left = True
 
 
 def split(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
@@ -83,3 +107,9 @@ def _joined(text: str, at: int) -> bool:
     return (
         is_skin_tone or _JOINER in text[at - 1 : at + 1] or unicodedata.category(text[at])[0] == "M"
     )
+
+
+def without_mentions(text: str, service: str) -> str:
+    """Put a space of no width inside each mention, where the service has no switch for them."""
+    sign = _MENTIONS.get(service)
+    return re.sub(sign, "\\g<0>\N{ZERO WIDTH SPACE}", text) if sign else text

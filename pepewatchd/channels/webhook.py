@@ -6,12 +6,12 @@ Discord and Slack get a chat's message instead, in their own format.
 import asyncio
 import json
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 from pepewatchd import http, threads
 from pepewatchd.channels import chat_hooks
 from pepewatchd.channels.base import Channel, DeliveryError, Parcel
-from pepewatchd.channels.parts import Leaving, send_parts
+from pepewatchd.channels.parts import Departure, Leaving, send_parts
 from pepewatchd.channels.statuses import http_failure
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.errors import Refusal
@@ -22,11 +22,11 @@ TIMEOUT_SECONDS = 15
 _WHAT = "The webhook's address"
 
 
+@dataclass(repr=False, eq=False)
 class WebhookChannel(Channel):
-    def __init__(self, clock: Clock, host: str, clients: http.Http) -> None:
-        self._clock = clock
-        self._host = host
-        self._clients = clients
+    _clock: Clock
+    _host: str
+    _clients: http.Http
 
     def accept(self, address: str) -> str:
         url = address.strip()
@@ -64,15 +64,7 @@ class WebhookChannel(Channel):
     ) -> None:
         import httpx
 
-        left = False
-
-        async def trace(event: str, info: dict[str, Any]) -> None:
-            nonlocal left
-            is_start = event.endswith(".send_request_headers.started")
-            if leaving and is_start and info["request"].method != b"CONNECT":
-                await leaving()
-                left = True
-
+        departure = Departure(leaving)
         client = await self._clients.client(url)
         response = None
         try:
@@ -82,14 +74,15 @@ class WebhookChannel(Channel):
                     url,
                     content=json.dumps(body, ensure_ascii=False),
                     headers={"Content-Type": "application/json", **headers},
-                    extensions={"trace": trace},
+                    extensions={"trace": departure.trace},
                 )
                 # The status is the answer. The body may be endless, so it is not read.
                 response = await client.send(request, stream=True)
                 await response.aclose()
         except (httpx.HTTPError, OSError) as error:
             if response is None:
-                raise DeliveryError(f"no answer ({http.explain(error)})", in_doubt=left) from None
+                reason = f"no answer ({http.explain(error)})"
+                raise DeliveryError(reason, in_doubt=departure.has_left) from None
         if not response.is_success:
             wait = _seconds(response.headers.get("Retry-After", ""), self._clock.now())
             raise http_failure(response.status_code, wait)

@@ -5,17 +5,22 @@ import os
 import signal
 import stat
 import termios
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from unicodedata import category, east_asian_width
 
 from pepewatchd.linux.process import Identity, read_stat
-from pepewatchd.shells.rows import insertion
 
 _SHELLS = (b"bash", b"zsh", b"fish")
 _TERMINAL_DESCRIPTORS = (0, 2, 1, 10, 255)  # zsh and bash keep copies at the last two.
 _STALL_SECONDS = 2
 _STALL_POLL_SECONDS = 0.02
 _LOCAL_MODES = 3  # Their place in what tcgetattr returns.
+_DOWN_SCROLLING = "\x1bD"
+_SAVE_CURSOR, _RESTORE_CURSOR = "\x1b7", "\x1b8"
+_PLAIN = "\x1b[m"
+_EMOJI_STYLE = "\ufe0f"
 
 
 @dataclass(slots=True)
@@ -52,7 +57,7 @@ class Screen:
             columns, lines = os.get_terminal_size(self.descriptor)
         except OSError:
             return False
-        return await self.write(insertion(text, columns or 80, lines or 24))
+        return await self.write(_insertion(text, columns or 80, lines or 24))
 
     async def write(self, text: str) -> bool:
         """Give up on a terminal that is hung up, or stalled by Ctrl-S or a dead connection."""
@@ -113,3 +118,44 @@ class Screen:
 
 def _is_device(status: os.stat_result, device: int) -> bool:
     return stat.S_ISCHR(status.st_mode) and status.st_rdev == device
+
+
+def _insertion(text: str, columns: int, lines: int) -> str:
+    """Return what puts text above the cursor's row, and leaves that row and the cursor alone.
+
+    Whatever is drawing there, a line editor or a progress bar, need not know that it happened.
+    `text` has no control characters but newlines and tabs.
+    """
+    pieces = []
+    for line in text.expandtabs().split("\n"):
+        rows = list(_wrapped(line, columns))
+        # The terminal wraps each batch itself, so that a long URL can still be copied whole.
+        most = max(lines // 2, 1)
+        for first in range(0, len(rows), most):
+            batch = rows[first : first + most]
+            count = len(batch)
+            pieces.append(
+                f"{_DOWN_SCROLLING * count}\x1b[{count}A{_SAVE_CURSOR}{_PLAIN}\x1b[{count}L\r"
+                f"{''.join(batch)}{_RESTORE_CURSOR}\x1b[{count}B"
+            )
+    return "".join(pieces)
+
+
+def _wrapped(line: str, columns: int) -> Iterator[str]:
+    start = used = 0
+    for index, character in enumerate(line):
+        width = _width(character)
+        if used + width > columns:
+            yield line[start:index]
+            start, used = index, 0
+        used += width
+    yield line[start:]
+
+
+def _width(character: str) -> int:
+    """Where terminals differ this errs on the wide side, which costs at most a blank row."""
+    if character.isascii() or character == _EMOJI_STYLE:
+        return 1
+    if category(character) in ("Mn", "Me"):
+        return 0
+    return 2 if east_asian_width(character) in "WF" else 1

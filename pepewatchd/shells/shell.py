@@ -1,8 +1,9 @@
-"""One registered shell, from its registration to its end."""
+"""The registered shells, each from its registration to its end."""
 
 import asyncio
 import os
-from contextlib import suppress
+import stat
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,14 +11,16 @@ from pepewatchd import threads
 from pepewatchd.catalog.presenter.moments import lateness
 from pepewatchd.catalog.text import visible
 from pepewatchd.channels.base import Parcel
-from pepewatchd.channels.terminal import owner_of
+from pepewatchd.channels.terminal import TerminalChannel, owner_of
 from pepewatchd.engine.delivery.outbox import Outbox
 from pepewatchd.linux import pidfd
 from pepewatchd.linux.clock import Clock
 from pepewatchd.linux.inotify import CLOSE_WRITE, Inotify, Interest
 from pepewatchd.linux.process import Identity
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.shells.screen import Screen
 from pepewatchd.shells.spool import UNFINISHED, Entry, Spool
+from pepewatchd.tasks import Tasks
 
 _LABEL = "pepewatch: "
 _BELL = "\a"
@@ -185,3 +188,43 @@ class Shell:
             elif not watched:
                 times.append(self._loop.time() + _POLL_SECONDS)
         return min(times, default=None)
+
+
+@dataclass(repr=False, eq=False)
+class Shells:
+    _clock: Clock
+    _channel: TerminalChannel
+    _outbox: Outbox
+    _inotify: Inotify
+    _tasks: Tasks
+    _shells: dict[str, Shell] = field(default_factory=dict)
+
+    def register(self, directory: str) -> Shell:
+        """Take up a shell's directory. If the shell has ended, settle what it left there."""
+        session = os.path.basename(directory)
+        identity = owner_of(session) if session.startswith("shell.") else None
+        if not (identity and _is_private(directory) and _is_private(os.path.dirname(directory))):
+            raise Refusal(
+                "invalid", f"{directory[:200]} is not a shell's directory. Use: pepectl shell-init"
+            )
+        if session in self._shells:
+            return self._shells[session]
+        shell = Shell(self._clock, self._outbox, self._inotify, identity, directory)
+        self._shells[session] = shell
+        registration = ExitStack()
+        registration.callback(self._shells.pop, session)
+        for name in ("", session):
+            registration.enter_context(self._channel.attached(name, shell))
+        serving = self._tasks.start(shell.serve())
+        serving.add_done_callback(lambda _: registration.close())
+        self._channel.wait_for_reader(session, serving)
+        return shell
+
+
+def _is_private(directory: str) -> bool:
+    try:
+        status = os.lstat(directory)
+    except OSError:
+        return False
+    ours = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
+    return ours and not status.st_mode & 0o077

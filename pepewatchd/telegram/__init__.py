@@ -1,1 +1,1 @@
-"""Telegram: its client, the channel that sends through it, and the bot that listens."""
+"""Telegram. `channel` sends, `polling` listens, and they load the library only when they do."""

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from pepewatchd.channels.base import Channel, DeliveryError, Parcel
 from pepewatchd.channels.parts import NOTE_ROOM, Leaving, send_parts, split
 from pepewatchd.config.live import LiveConfig
+from pepewatchd.http import Http
 from pepewatchd.linux.clock import Clock
 from pepewatchd.protocol.errors import Refusal
-from pepewatchd.telegram.client import TEXT_CHARACTERS, TelegramApi, require_token
+from pepewatchd.telegram.client import TEXT_CHARACTERS, make_bot, require_token
 
 if TYPE_CHECKING:
     import telegram
@@ -23,10 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class TelegramChannel(Channel):
-    def __init__(self, config: LiveConfig, clock: Clock, api: TelegramApi) -> None:
+    def __init__(self, config: LiveConfig, clock: Clock, clients: Http) -> None:
         self._config = config
         self._clock = clock
-        self._api = api
+        self._clients = clients
         self._upgraded: dict[str, str] = {}  # The new ids of groups that became supergroups.
 
     def accept(self, address: str) -> str:
@@ -36,15 +37,14 @@ class TelegramChannel(Channel):
 
     async def send(self, parcel: Parcel) -> None:
         chat, topic = _parse(parcel.address)
-        bot = await self._api.bot()
+        bot = await make_bot(self._config.current.telegram, self._clients)
         parts = split(parcel.chat_text, TEXT_CHARACTERS - NOTE_ROOM)
         await send_parts(parcel, parts, self._clock, partial(self._post, bot, chat, topic))
 
     async def _post(
         self, bot: "telegram.Bot", chat: str, topic: int | None, text: str, leaving: Leaving
     ) -> None:
-        from pepewatchd.telegram.errors import Migrated
-        from pepewatchd.telegram.request import perform
+        from pepewatchd.telegram.request import Migrated, perform
 
         request = bot.send_message(
             self._upgraded.get(chat, chat),

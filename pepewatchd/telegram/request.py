@@ -1,41 +1,68 @@
-"""python-telegram-bot's HTTP layer, with a deadline for each request and a record of its fate."""
+"""The bot's requests: each with a deadline, and each failure with what the user can do about it.
+
+The library's errors do not say whether a request left, so its HTTP layer is ours.
+"""
 
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 import telegram
-from telegram.request import HTTPXRequest
+from telegram.request import BaseRequest
 
 from pepewatchd import http
-from pepewatchd.channels.parts import Leaving
+from pepewatchd.catalog.durations import format_duration
+from pepewatchd.channels.base import DeliveryError
+from pepewatchd.channels.parts import Departure, Leaving
+from pepewatchd.channels.statuses import ELSEWHERE, GATEWAY_TIMEOUTS
 from pepewatchd.config.settings import Telegram
 from pepewatchd.http.bodies import body_pieces
 from pepewatchd.protocol.limits import MIB
-from pepewatchd.telegram.errors import failure
 
-REQUEST_SECONDS = 15
+_REQUEST_SECONDS = 15
 # A self-hosted server sits out flood control with the request open, for up to its idle limit of
 # 500 s, and sends the message even if we have hung up.
 _HELD_SECONDS = 510
 _LONGEST_ANSWER_BYTES = 16 * MIB  # A hundred of the longest updates fit.
+_DESCRIPTION_CHARACTERS = 200
+_LET_IT_POST = "Let the bot post there; in a channel, make it an administrator"
+_OF_THE_MESSAGE = ("too long", "too_long", "text is empty", "non-empty", "entities", "utf-8")
+_REMEDIES = {
+    "blocked by the user": "Unblock the bot in Telegram",
+    "can't initiate conversation": "Open the bot in Telegram and press Start",
+    "kicked": "Add the bot to the chat again",
+    "not a member": "Add the bot to the chat; in a channel, as an administrator",
+    "chat not found": "Check the chat id, and that the bot was started or added there",
+    "thread not found": "Check the topic's number: /id in the topic gives it",
+    "topic_closed": "Reopen the topic",
+    "rights": _LET_IT_POST,
+    "write_forbidden": _LET_IT_POST,
+    "webhook is active": "Another program has a webhook on this bot. Give Pepewatch its own bot",
+    "other getupdates": "Another program reads this bot's messages. Give Pepewatch its own bot",
+}
+
+
+class Migrated(DeliveryError):
+    """A group gets a new id when it becomes a supergroup."""
+
+    def __init__(self, chat: int) -> None:
+        super().__init__(f"the group is now telegram:{chat}")
+        self.chat = str(chat)
 
 
 @dataclass(slots=True)
 class _Exchange:
-    """What became of a request. The library's errors do not tell."""
-
-    leaving: Leaving | None
-    left: bool = False
-    on_left: Callable[[], None] | None = None
+    departure: Departure
     status: int | None = None
-    answer: dict[str, Any] = field(default_factory=dict)
+    answer: object = None
 
 
 _exchange: ContextVar[_Exchange] = ContextVar("exchange")
@@ -44,91 +71,91 @@ _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 async def perform(request: Awaitable[object], leaving: Leaving | None = None) -> Any:
     """Make one of the bot's requests. Return its result as plain JSON, or raise DeliveryError.
 
-    An answer that says "ok" counts, whatever else in it the library cannot read.
+    Only an answer that says "ok" counts, and it does whatever else in it the library cannot read.
+    No reason quotes the URL, which holds the token.
     """
-    _exchange.set(exchange := _Exchange(leaving))
+    _exchange.set(exchange := _Exchange(Departure(leaving)))
     try:
         await request
     except Exception as error:
-        if exchange.answer.get("ok") is not True:
-            raise failure(error, exchange.status, left=exchange.left) from None
-    return exchange.answer.get("result")
+        if exchange.status is None:
+            cause, has_left = http.explain(error.__cause__ or error), exchange.departure.has_left
+            reason = "no answer from Telegram" if has_left else "cannot reach Telegram"
+            raise DeliveryError(f"{reason} ({cause})", in_doubt=has_left) from None
+    if isinstance(exchange.answer, dict) and exchange.answer.get("ok") is True:
+        return exchange.answer.get("result")
+    raise _failure(exchange.status or 0, exchange.answer)
 
 
-def new_bot(token: str, settings: Telegram) -> telegram.Bot:
-    """This reads the system's certificates, so call it in a thread."""
+def new_bot(token: str, settings: Telegram, client: httpx.AsyncClient) -> telegram.Bot:
     # It logs the token, people's messages, and a traceback for every error page of a proxy.
     logging.getLogger("telegram").setLevel(logging.CRITICAL + 1)
-    request = _Request(settings)
+    request = _Request(settings, client)
     url = f"{settings.api_url.removesuffix('/bot')}/bot{quote(token, safe=':')}"
     return telegram.Bot(token, base_url=lambda _: url, request=request, get_updates_request=request)
 
 
-class _Request(HTTPXRequest):
-    def __init__(self, settings: Telegram) -> None:
-        self._seconds = settings.timeout or REQUEST_SECONDS
+class _Request(BaseRequest):
+    def __init__(self, settings: Telegram, client: httpx.AsyncClient) -> None:
+        self._client = client
+        self._seconds = settings.timeout or _REQUEST_SECONDS
         self._may_hold = not settings.timeout and settings.api_url != Telegram().api_url
-        route = http.route_to(settings.api_url)
-        if settings.proxy:
-            route = http.Route(settings.proxy)
-        super().__init__(
-            read_timeout=self._seconds,
-            httpx_kwargs={
-                "timeout": None,
-                "transport": http.transport(route),
-                "trust_env": False,
-                "headers": {"Accept-Encoding": "identity"},
-                "event_hooks": {"request": [_follow], "response": [_bound]},
-            },
-        )
 
     @property
     def read_timeout(self) -> float:
         """The library adds a long poll's duration to this."""
         return self._seconds
 
-    async def do_request(self, *args: Any, **options: Any) -> tuple[int, bytes]:
-        asked = options.get("read_timeout")
+    async def initialize(self) -> None: ...
+
+    async def shutdown(self) -> None: ...
+
+    async def do_request(self, *_: Any, **options: Any) -> tuple[int, bytes]:
+        exchange, url, asked = _exchange.get(), options["url"], options["read_timeout"]
         seconds = asked if isinstance(asked, int | float) else self._seconds
-        exchange = _exchange.get()
-        try:
-            # httpx's own timeouts are per read, so a dripping answer would outlive them.
-            async with asyncio.timeout(seconds) as deadline:
-                if self._may_hold and options["url"].endswith("/sendMessage"):
-                    now = asyncio.get_running_loop().time
-                    exchange.on_left = lambda: deadline.reschedule(now() + _HELD_SECONDS)
-                status, payload = await super().do_request(*args, **options)
-        except TimeoutError as error:
-            raise telegram.error.TimedOut from error
-        exchange.status, exchange.answer = status, _answer(payload)
-        return status, payload
+        is_held = self._may_hold and url.endswith("/sendMessage")
+        request = self._client.stream(
+            "POST",
+            url,
+            data=options["request_data"].json_parameters,
+            headers={"Accept-Encoding": "identity"},
+            timeout=httpx.Timeout(None, connect=self._seconds),
+            extensions={"trace": exchange.departure.trace},
+        )
+        async with asyncio.timeout(_HELD_SECONDS if is_held else seconds), request as response:
+            body = b"".join([each async for each in body_pieces(response, _LONGEST_ANSWER_BYTES)])
+        exchange.status = response.status_code
+        with suppress(ValueError):
+            exchange.answer = json.loads(body)
+        return response.status_code, body
 
 
-async def _follow(request: httpx.Request) -> None:
-    exchange = _exchange.get()
+def _failure(status: int, answer: object) -> DeliveryError:
+    """Without a description, the answer is some proxy's or web server's page."""
+    match answer:
+        case {"parameters": {"migrate_to_chat_id": int(chat)}}:
+            return Migrated(chat)
+        case {"parameters": {"retry_after": int(seconds)}} if seconds > 0:
+            reason = f"Telegram asks for a pause of {format_duration(seconds)}"
+            return DeliveryError(reason, retry_after=seconds)
+        case {"description": str()} if status in (401, 404):
+            reason = "Telegram rejects the bot's token. Run: pepectl telegram setup"
+            return DeliveryError(reason, lasting=True)
+        case {"description": str(said)} if status in (400, 403, 409):
+            said = re.sub("^(Bad Request|Forbidden|Conflict): ", "", said)
+            said = said.partition("; ")[0][:_DESCRIPTION_CHARACTERS]
+            found = (remedy for words, remedy in _REMEDIES.items() if words in said.lower())
+            only_this = status == 400 and any(words in said.lower() for words in _OF_THE_MESSAGE)
+            reason = f"{said}. {next(found, ELSEWHERE)}"
+            return DeliveryError(reason, lasting=True, only_this=only_this)
+    if status >= 500 or status in (408, 429):
+        reason = f"Telegram answered HTTP {status}"
+        return DeliveryError(reason, in_doubt=status in GATEWAY_TIMEOUTS)
+    return not_the_api(status)
 
-    async def trace(event: str, info: dict[str, Any]) -> None:
-        if event.endswith(".send_request_headers.started") and info["request"].method != b"CONNECT":
-            if exchange.leaving:
-                await exchange.leaving()
-            exchange.left = True
-            if exchange.on_left:
-                exchange.on_left()
 
-    request.extensions["trace"] = trace
-
-
-async def _bound(response: httpx.Response) -> None:
-    """The library would read and unpack all of an answer, however long."""
-    source = httpx.Response(response.status_code, headers=response.headers, stream=response.stream)
-    data = b"".join([piece async for piece in body_pieces(source, _LONGEST_ANSWER_BYTES)])
-    response.headers.pop("content-encoding", None)
-    response.stream = httpx.ByteStream(data)
-
-
-def _answer(payload: bytes) -> dict[str, Any]:
-    try:
-        answer = json.loads(payload)
-    except ValueError:
-        return {}
-    return answer if isinstance(answer, dict) else {}
+def not_the_api(status: int) -> DeliveryError:
+    """Return a passing error: a captive portal answers like this too, and goes away by itself."""
+    return DeliveryError(
+        f"the answer (HTTP {status}) is not the Bot API's. Check api_url and proxy under [telegram]"
+    )

@@ -5,7 +5,7 @@ import pytest
 from pepewatchd.catalog.presenter import delivery, moments, results, states
 from pepewatchd.catalog.presenter.facts import facts
 from pepewatchd.protocol.views import WatchView
-from pepewatchd.telegram.bot.watch_words import details, entry
+from pepewatchd.telegram.watch_list import details, entry
 from pepewatchd.watches.messages import timestamp
 
 NOW = 1_800_000_000

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from pepectl.client import Refusal
-from pepectl.web.auth.access import has_bearer, has_cookie
+from pepectl.web.access import is_logged_in
 from pepectl.web.dashboard.details import POLL_SECONDS, Asked, asked_for
 from pepectl.web.dashboard.listing import Filter, Row, page_of, rows
 from pepectl.web.dashboard.snapshot import Snapshot
@@ -118,7 +118,7 @@ async def _send_changes(
     request: web.Request, view: _View, socket: Socket, changed: asyncio.Event
 ) -> None:
     """Send the page its changes while its login lasts. A slow one skips states: nothing queues."""
-    while has_cookie(request) or has_bearer(request):
+    while is_logged_in(request):
         changed.clear()
         if view.snapshot.has_loaded or view.snapshot.is_away:
             await socket.send(await view.changes())

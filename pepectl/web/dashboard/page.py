@@ -1,4 +1,4 @@
-"""The Watches page, and its buttons. They are plain forms, which the page's script improves."""
+"""The dashboard's pages, its login and its buttons: plain forms, which its script improves."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,11 +8,13 @@ from aiohttp import web
 
 from pepectl.client import Refusal, Unreachable
 from pepectl.transport.daemon import Daemon
+from pepectl.web.access import cookie, cookie_name, is_logged_in, login_page
 from pepectl.web.bodies import read_form
+from pepectl.web.credentials import COOKIE_SECONDS
 from pepectl.web.dashboard.details import asked_for, read_output
 from pepectl.web.dashboard.listing import Filter, page_of, rows, watch_key
 from pepectl.web.dashboard.snapshot import Snapshot
-from pepectl.web.keys import DAEMON
+from pepectl.web.keys import ADDRESSES, CREDENTIALS, DAEMON, OPEN_PAGES
 from pepectl.web.problems import wants_page
 from pepectl.web.rendering import filter_query, page
 from pepewatchd.catalog.presenter import delivery, overview, results, states
@@ -25,7 +27,52 @@ _FROZEN_SECONDS = 5
 _OUTPUT_BYTES = 1 << 20
 
 
-async def show_watches(request: web.Request) -> web.Response:
+async def arrive(request: web.Request) -> web.Response:
+    """Show the page to one who is logged in, and log in one who follows the link."""
+    credentials, query = request.app[CREDENTIALS], request.query
+    if "token" not in query and "ticket" not in query:
+        return await _show_watches(request) if is_logged_in(request) else login_page(request)
+    if credentials.is_token(query.get("token", "")) or (
+        request.method == "GET" and credentials.spend_ticket(query.get("ticket", ""))
+    ):
+        return _logged_in(request)
+    if is_logged_in(request):
+        return _back_to_watches(request)
+    return login_page(request, "That link is wrong, used or too old.")
+
+
+async def log_in(request: web.Request) -> web.Response:
+    token = (await read_form(request)).get("token", "").strip()
+    if request.app[CREDENTIALS].is_token(token):
+        return _logged_in(request)
+    return login_page(request, "That is not the token.")
+
+
+async def log_out(request: web.Request) -> web.Response:
+    await asyncio.to_thread(request.app[CREDENTIALS].revoke, cookie(request))
+    for changed in request.app[OPEN_PAGES]:  # Each then finds out if its login was this one.
+        changed.set()
+    response = _back_to_watches(request)
+    response.del_cookie(cookie_name(request))
+    return response
+
+
+def _logged_in(request: web.Request) -> web.Response:
+    """Set the cookie, and redirect, which takes the token out of the address bar."""
+    response = _back_to_watches(request)
+    response.set_cookie(
+        cookie_name(request),
+        request.app[CREDENTIALS].new_cookie(cookie(request)),
+        max_age=COOKIE_SECONDS,
+        httponly=True,
+        samesite="Lax",  # Strict would drop it when the link is followed from another site.
+        secure=request.app[ADDRESSES].is_tls(request.headers["Host"])
+        or request.headers.get("X-Forwarded-Proto") == "https",
+    )
+    return response
+
+
+async def _show_watches(request: web.Request) -> web.Response:
     wanted, snapshot = Filter.parse(request.query), Snapshot(request.app[DAEMON])
     await snapshot.read()
     shown = asked_for(request.app[DAEMON], wanted)
@@ -49,7 +96,7 @@ async def go_to_watches(request: web.Request) -> web.Response:
     return _redirect(f"/watches?{query}" if query else "/watches")
 
 
-def back_to_watches(request: web.Request) -> web.Response:
+def _back_to_watches(request: web.Request) -> web.Response:
     return _redirect(f"/watches{filter_query(request)}")
 
 
@@ -135,7 +182,7 @@ def _answer(request: web.Request, notice: str, *, failed: bool = False) -> web.R
         return web.json_response({"notice": visible(notice), "failed": failed})
     if failed:
         return page(request, "problem.html", message=notice)
-    return back_to_watches(request)
+    return _back_to_watches(request)
 
 
 def _redirect(location: str) -> web.Response:

@@ -14,12 +14,11 @@ from pepewatchd.config.settings import Telegram
 from pepewatchd.engine.delivery.retries import backoff
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.views import PairingView
-from pepewatchd.telegram.bot.addressing import author, words_for
-from pepewatchd.telegram.bot.dispatch import Dispatcher, offer_commands
-from pepewatchd.telegram.bot.polling import Bot
-from pepewatchd.telegram.bot.room import Room
-from pepewatchd.telegram.bot.updates import Updates
-from pepewatchd.telegram.client import make_bot, require_token
+from pepewatchd.telegram.client import require_token
+from pepewatchd.telegram.dispatch import Dispatcher, offer_commands
+from pepewatchd.telegram.polling import Bot
+from pepewatchd.telegram.room import Room
+from pepewatchd.telegram.updates import Updates, author, words_for
 
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"  # Without look-alikes.
 _CODE_CHARACTERS = 8
@@ -32,7 +31,7 @@ async def pair(
     code = "".join(secrets.choice(_ALPHABET) for _ in range(_CODE_CHARACTERS))
     async with bot.standing_aside(require_token(settings)) as ours:
         try:
-            updates = await Updates.open(await make_bot(settings))
+            updates = await bot.connect(settings)
             await announce({"bot": updates.bot.username, "code": code})
             message, user = await _wait_for(code, updates, bot.dispatcher() if ours else None)
         except DeliveryError as error:

@@ -1,20 +1,25 @@
-"""Long polling. The library's own Updater would delete another program's webhook, and stops for
-good after a 401."""
+"""What comes in: long polling, who wrote a message, and whether it was meant for the bot.
+
+The library's own Updater would delete another program's webhook, and stops for good after a 401.
+"""
 
 import asyncio
 import logging
+import re
+from dataclasses import dataclass
 from typing import Any
 
 import telegram
 
-from pepewatchd.telegram.errors import not_the_api
-from pepewatchd.telegram.request import perform
+from pepewatchd.telegram.request import not_the_api, perform
 
 BATCH = 100  # The most that one poll returns.
 
 _POLL_SECONDS = 50
 _SHORTEST_POLL_SECONDS = 1
 _KINDS = ("message", "callback_query")
+# In a group, any other command that names no bot may be meant for another one.
+_OUR_COMMANDS = ("start", "help", "watches", "id", "reset")
 
 log = logging.getLogger(__name__)
 
@@ -70,3 +75,33 @@ def _is_batch(result: object) -> bool:
     return isinstance(result, list) and all(
         isinstance(each, dict) and isinstance(each.get("update_id"), int) for each in result
     )
+
+
+@dataclass(frozen=True, slots=True)
+class Words:
+    text: str  # Without the bot's name.
+    command: str | None = None  # In lower case, without its slash.
+
+
+def author(message: telegram.Message) -> telegram.User | None:
+    """A channel or an anonymous administrator writes under an id that they all share."""
+    user = message.from_user
+    return None if user is None or user.is_bot or message.sender_chat else user
+
+
+def words_for(bot: telegram.Bot, message: telegram.Message) -> Words | None:
+    """Return None for what was not said to this bot."""
+    text = (message.text or "").strip()
+    answered = message.reply_to_message
+    addressed = message.chat.type == "private" or bool(
+        answered and answered.text and answered.from_user and answered.from_user.id == bot.id
+    )
+    if found := re.match(r"/(\w+)(?:@(\w+))?(?=\s|$)", text):
+        command, named = found[1].lower(), found[2]
+        ours = named.lower() == bot.username.lower() if named else addressed
+        if ours or (not named and command in _OUR_COMMANDS):
+            return Words(f"/{command}{text[found.end() :]}", command)
+        return None
+    mention = rf"(?i)(?<![\w@])@{re.escape(bot.username)}\b[,:]? ?"
+    without, mentions = re.subn(mention, "", text)
+    return Words(without.strip()) if addressed or mentions else None

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import os
 import re
 import secrets
 import time
@@ -9,46 +10,48 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pepectl import offline
+from pepewatchd import paths
 from pepewatchd.linux import files
 from pepewatchd.protocol.errors import Refusal
 
+_MAX_FILE_BYTES = 4096
 COOKIE_SECONDS = 30 * 86400
 TICKET_SECONDS = 600
 
 
-class Logouts:
-    """The logins that have been ended: an empty file for each, which every `serve` sees at once."""
-
-    def __init__(self, state_directory: str) -> None:
-        self._directory = Path(state_directory, "web-logouts")
-
-    def __contains__(self, login: str) -> bool:
-        return (self._directory / login).exists()
-
-    def add(self, login: str, keep_seconds: float) -> None:
-        """Record a logout, and forget those whose cookies have run out."""
-        try:
-            self._directory.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self._directory.mkdir(0o700, exist_ok=True)
-            files.save(self._directory / login, b"")
-            files.sync_directory(self._directory.parent)
-        except OSError as error:
-            raise Refusal(
-                "failed",
-                f"You are still logged in: cannot write in {self._directory}: {error.strerror}. "
-                "Mend that, or replace the token.",
-            ) from None
-        for file in self._directory.iterdir():
-            with suppress(OSError):
-                if file.stat().st_mtime < time.time() - keep_seconds:
-                    file.unlink()
+def load_token() -> str:
+    """Return the configuration's, or one that is made once and kept beside the state."""
+    if configured := offline.answer("config")["web"]["token"]:
+        return str(configured)
+    path = os.path.join(paths.state_directory(), "web-token")
+    try:
+        if not os.path.lexists(path):
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            with suppress(FileExistsError):  # Of two servers that start together, the first wins.
+                files.save(path, f"{secrets.token_hex(24)}\n".encode(), overwrite=False)
+        with open(path, encoding="ascii", errors="replace") as file:
+            is_shared = os.fstat(file.fileno()).st_mode & 0o077
+            token = file.read(_MAX_FILE_BYTES).strip()
+    except OSError as error:
+        raise Refusal(
+            "failed",
+            f"Cannot keep the token in {path}: {error.strerror}. "
+            "Mend that, or set token under [web] in the configuration.",
+        ) from None
+    if is_shared:
+        raise Refusal("failed", f"Other users can read {path}. Delete it, and a new one is made.")
+    if not (token and token.isascii() and token.isprintable()):
+        raise Refusal("failed", f"{path} holds no token. Delete it, and a new one is made.")
+    return token
 
 
 class Credentials:
-    def __init__(self, token: str, logouts: Logouts, now: Callable[[], float] = time.time) -> None:
+    def __init__(self, token: str, directory: str, now: Callable[[], float] = time.time) -> None:
         self.token = token
         self._now = now
-        self._logouts = logouts
+        # An empty file for each login that has ended, which every `serve` sees at once.
+        self._logouts = Path(directory, "web-logouts")
         self._ticket: tuple[str, float] | None = None
 
     def replace_token(self, token: str) -> None:
@@ -71,8 +74,24 @@ class Credentials:
         return self._login(given) is not None
 
     def revoke(self, cookie: str) -> None:
-        if login := self._login(cookie):
-            self._logouts.add(login, COOKIE_SECONDS)
+        """Record a logout, and forget those whose cookies have run out."""
+        if not (login := self._login(cookie)):
+            return
+        try:
+            self._logouts.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self._logouts.mkdir(0o700, exist_ok=True)
+            files.save(self._logouts / login, b"")
+            files.sync_directory(self._logouts.parent)
+        except OSError as error:
+            raise Refusal(
+                "failed",
+                f"You are still logged in: cannot write in {self._logouts}: {error.strerror}. "
+                "Mend that, or replace the token.",
+            ) from None
+        for file in self._logouts.iterdir():
+            with suppress(OSError):
+                if file.stat().st_mtime < time.time() - COOKIE_SECONDS:
+                    file.unlink()
 
     def new_ticket(self) -> str:
         self._ticket = secrets.token_hex(24), self._now() + TICKET_SECONDS
@@ -88,7 +107,7 @@ class Credentials:
         """Return the name of the login that a cookie proves."""
         match = re.fullmatch(r"(([0-9]{1,12})\.([0-9a-f]{16}))\.[0-9a-f]{64}", cookie)
         if match and _equal(cookie, self._signed(match[1])) and int(match[2]) > self._now():
-            return None if match[3] in self._logouts else match[3]
+            return None if (self._logouts / match[3]).exists() else match[3]
         return None
 
     def _signed(self, text: str) -> str:

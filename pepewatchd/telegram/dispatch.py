@@ -2,18 +2,17 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import telegram
 
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.store.ledger import Ledger
 from pepewatchd.tasks import Tasks
-from pepewatchd.telegram.bot.addressing import author, words_for
-from pepewatchd.telegram.bot.buttons import Prompts
-from pepewatchd.telegram.bot.chat import Answer
-from pepewatchd.telegram.bot.room import Room, acknowledge, attempt
-from pepewatchd.telegram.bot.updates import BATCH
-from pepewatchd.telegram.bot.watch_list import WatchList
+from pepewatchd.telegram.chat import Answer, Prompts
+from pepewatchd.telegram.room import Room, acknowledge, attempt
+from pepewatchd.telegram.updates import BATCH, author, words_for
+from pepewatchd.telegram.watch_list import WatchList, answer_press
 from pepewatchd.watches import events
 
 _TOPIC, _LAST_UPDATE = "telegram", "last_update"
@@ -28,23 +27,15 @@ _COMMANDS = {
 log = logging.getLogger(__name__)
 
 
+@dataclass(repr=False, eq=False)
 class Dispatcher:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        watches: WatchList,
-        prompts: Prompts,
-        answer_in: Callable[[Room], Answer],
-        tasks: Tasks,
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._watches = watches
-        self._prompts = prompts
-        self._answer_in = answer_in
-        self._tasks = tasks
-        self._strangers: set[int] = set()
+    _ledger: Ledger
+    _config: LiveConfig
+    _watches: WatchList
+    _prompts: Prompts
+    _answer_in: Callable[[Room], Answer]
+    _tasks: Tasks
+    _strangers: set[int] = field(default_factory=set)
 
     async def handle(self, bot: telegram.Bot, update: telegram.Update) -> None:
         """Return quickly: whatever needs the network goes on in a task."""
@@ -86,8 +77,7 @@ class Dispatcher:
         elif data.startswith("ask:"):
             start(self._prompts.pressed(bot, query))
         else:
-            outcome = await self._watches.press(data)
-            start(self._watches.acknowledge(bot, query, outcome))
+            start(answer_press(bot, query, await self._watches.press(data)))
 
     def _allows(self, user: telegram.User) -> bool:
         if user.id in self._config.current.telegram.allowed_users:

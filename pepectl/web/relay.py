@@ -1,33 +1,59 @@
 """Carry one session's notifications to one client. Nothing counts until the client has it."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from pepectl.client import Notification, Refusal
 from pepectl.transport.connecting import RecentIds
 from pepectl.transport.daemon import Daemon
-from pepectl.web.phoenix.receipts import Receipts
 from pepectl.web.sockets import Socket
 
 _REFUSED_RETRY_SECONDS = 0.5
 
 Push = Callable[[str, dict[str, Any]], Awaitable[None]]
 
+log = logging.getLogger(__name__)
+
+
+class Receipts:
+    """Tells the daemon what clients have received. That goes on after the client has left."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._open: dict[tuple[str, str, str], asyncio.Task[None]] = {}
+
+    def confirm(self, session: str, notification_id: str, target: str) -> None:
+        receipt = session, notification_id, target
+        if receipt not in self._open:
+            task = self._open[receipt] = asyncio.create_task(self._send(notification_id, target))
+            task.add_done_callback(lambda _: self._open.pop(receipt))
+
+    def unrecorded(self, session: str) -> list[str]:
+        """Return the ids that a session has received, but that the daemon may still offer."""
+        return [notification_id for name, notification_id, _ in self._open if name == session]
+
+    async def close(self, patience: float) -> None:
+        if self._open:
+            for task in (await asyncio.wait(self._open.values(), timeout=patience))[1]:
+                task.cancel()
+
+    async def _send(self, notification_id: str, target: str) -> None:
+        confirm = partial(self._daemon.call, "session.confirm", id=notification_id, target=target)
+        try:
+            await self._daemon.across_restarts(confirm)
+        except Refusal as refusal:
+            log.warning("A delivery was not recorded, and may be repeated: %s", refusal.message)
+
 
 class Relay:
     def __init__(
-        self,
-        daemon: Daemon,
-        receipts: Receipts,
-        socket: Socket,
-        push: Push,
-        session: str,
-        acks: bool,
+        self, receipts: Receipts, socket: Socket, push: Push, session: str, acks: bool
     ) -> None:
-        self._daemon = daemon
         self._receipts = receipts
         self._socket = socket
         self._push = push
@@ -38,10 +64,10 @@ class Relay:
         self._pings: dict[bytes, str] = {}
         self._received = RecentIds(receipts.unrecorded(session))
 
-    async def run(self) -> NoReturn:
+    async def run(self, daemon: Daemon) -> NoReturn:
         while True:
             with suppress(Refusal):  # The daemon still holds what was not confirmed.
-                await self._daemon.read_session(self._session, self._offer)
+                await daemon.read_session(self._session, self._offer)
             await asyncio.sleep(_REFUSED_RETRY_SECONDS)
 
     def acknowledge(self, notification_id: str) -> bool:

@@ -11,9 +11,9 @@ from typing import Any
 
 import telegram
 
+from pepewatchd.catalog.text import shortened, visible
 from pepewatchd.channels.base import DeliveryError
 from pepewatchd.channels.parts import split
-from pepewatchd.telegram.bot.watch_words import clipped
 from pepewatchd.telegram.client import TEXT_CHARACTERS
 from pepewatchd.telegram.request import perform
 
@@ -96,6 +96,10 @@ async def attempt(request: Callable[..., Awaitable[object]], *args: Any, **optio
         await asyncio.sleep(pause)
     log.warning("The Telegram bot could not answer: %s.", reason.partition(". ")[0])
     return None
+
+
+def clipped(text: str, most: int) -> str:
+    return shortened(visible(text[: most + 1]), most)
 
 
 def _options(buttons: Buttons) -> dict[str, Any]:

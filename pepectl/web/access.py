@@ -37,13 +37,13 @@ class Access(enum.Enum):
 def guard(rules: Mapping[Handler, Access]) -> Middleware:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        access = rules.get(request.match_info.handler, Access.API)
+        access = rules.get(request.match_info.handler, Access.PAGE)  # Or it is no route.
         try:
             if access is not Access.ANYONE:
                 _check_place(request)
             if not _admits(request, access):
                 if access is Access.PAGE and wants_page(request):
-                    return page(request, "login.html", 401, complaint=None)
+                    return login_page(request)
                 raise _unauthorized(access)
             return await handler(request)
         except web.HTTPMethodNotAllowed as error:
@@ -71,17 +71,21 @@ def cookie_name(request: web.Request) -> str:
     return f"pepewatch-{port}" if port.isdigit() else "pepewatch"
 
 
-def has_bearer(request: web.Request) -> bool:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and request.app[CREDENTIALS].is_token(token.strip())
-
-
 def cookie(request: web.Request) -> str:
     return request.cookies.get(cookie_name(request), "")
 
 
-def has_cookie(request: web.Request) -> bool:
-    return request.app[CREDENTIALS].is_cookie(cookie(request))
+def is_logged_in(request: web.Request) -> bool:
+    return _has_bearer(request) or request.app[CREDENTIALS].is_cookie(cookie(request))
+
+
+def login_page(request: web.Request, complaint: str | None = None) -> web.Response:
+    return page(request, "login.html", 401, complaint=complaint)
+
+
+def _has_bearer(request: web.Request) -> bool:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and request.app[CREDENTIALS].is_token(token.strip())
 
 
 def _check_place(request: web.Request) -> None:
@@ -95,11 +99,11 @@ def _check_place(request: web.Request) -> None:
 
 
 def _admits(request: web.Request, access: Access) -> bool:
-    if access in (Access.ANYONE, Access.VISITOR) or has_bearer(request):
+    if access in (Access.ANYONE, Access.VISITOR) or _has_bearer(request):
         return True
     if access is Access.SOCKET:
         return request.app[CREDENTIALS].is_token(request.query.get("token", ""))
-    if access is Access.PAGE and has_cookie(request):
+    if access is Access.PAGE and is_logged_in(request):
         # A browser adds the cookie to anyone's request, but tells whose it is when it matters.
         only_reads = request.method in ("GET", "HEAD") and "Upgrade" not in request.headers
         if not only_reads and "Origin" not in request.headers:

@@ -1,1 +1,0 @@
-"""The agent behind OpenAI's routes."""

@@ -1,1 +1,0 @@
-"""The WebSocket, which speaks Phoenix channels."""
