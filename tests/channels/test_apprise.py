@@ -37,9 +37,9 @@ def port():
         yield number
 
 
-def start_with(pepe, **targets):
+def name_targets(pepe, **targets):
     pepe.configure("[targets]\n" + "".join(f'{name} = "{url}"\n' for name, url in targets.items()))
-    pepe.start("--debug")
+    pepe.reload()
 
 
 def ntfy_url(port):
@@ -88,53 +88,53 @@ def mail_url(port):
     return f"mailto://127.0.0.1:{port}?from=pepe@example.org&to=ops@example.org"
 
 
-def test_ntfy_down_then_killed_then_back_gives_exactly_one_unmarked_message(pepe, port):
+def test_ntfy_down_then_killed_then_back_gives_exactly_one_unmarked_message(daemon, port):
     need("ntfy")
-    start_with(pepe, phone=ntfy_url(port))
+    name_targets(daemon, phone=ntfy_url(port))
     text = "job_7 *ok <3 señal"
-    key = pepe.add("api-up", "--probe", "true", "--message", text, "--deliver", "phone")["key"]
-    watch = pepe.until("api-up", lambda watch: watch["held"] and watch["held"][0]["error"])
+    key = daemon.add("api-up", "--probe", "true", "--message", text, "--deliver", "phone")["key"]
+    watch = daemon.until("api-up", lambda watch: watch["held"] and watch["held"][0]["error"])
     assert watch["held"][0]["error"] == "cannot reach ntfy (connection refused)"
-    written = pepe.client.status()["journal_bytes"]
-    fail_again(pepe, key)
-    assert pepe.client.status()["journal_bytes"] == written
+    written = daemon.client.status()["journal_bytes"]
+    fail_again(daemon, key)
+    assert daemon.client.status()["journal_bytes"] == written
 
-    pepe.kill()
-    messages = start_ntfy(pepe, port)
-    pepe.start("--debug")
-    pepe.until("api-up", delivery="delivered")
+    daemon.kill()
+    messages = start_ntfy(daemon, port)
+    daemon.start("--debug")
+    daemon.until("api-up", delivery="delivered")
     (message,) = messages()
     assert without_lateness(message["message"]) == text
     assert message["title"].startswith("Met: api-up on ")
-    assert_hidden(pepe, SECRET_TOPIC)
+    daemon.assert_hidden(SECRET_TOPIC)
 
 
-def test_a_long_message_reaches_ntfy_whole(pepe, port):
-    messages = start_ntfy(pepe, port)
-    start_with(pepe, phone=ntfy_url(port))
+def test_a_long_message_reaches_ntfy_whole(daemon, port):
+    messages = start_ntfy(daemon, port)
+    name_targets(daemon, phone=ntfy_url(port))
     text = "😀" * 1500 + "x" * 9000
-    assert send(pepe, text, "phone")["delivery"] == "delivered"
+    assert send(daemon, text, "phone")["delivery"] == "delivered"
     assert "".join(without_lateness(each["message"]) for each in messages()) == text
 
 
-def test_an_ntfy_that_refuses_is_a_lasting_fault(pepe, port):
-    users = pepe.root / "users.db"
-    start_ntfy(pepe, port, "--auth-file", users, "--auth-default-access", "deny-all")
-    start_with(pepe, phone=ntfy_url(port))
-    entry = held(pepe, "hello", "phone")
+def test_an_ntfy_that_refuses_is_a_lasting_fault(daemon, port):
+    users = daemon.root / "users.db"
+    start_ntfy(daemon, port, "--auth-file", users, "--auth-default-access", "deny-all")
+    name_targets(daemon, phone=ntfy_url(port))
+    entry = held(daemon, "hello", "phone")
     assert entry["lasting"] and "403 Forbidden. Check the credentials" in entry["error"]
-    assert_hidden(pepe, SECRET_TOPIC)
+    daemon.assert_hidden(SECRET_TOPIC)
 
 
-def test_mail_waits_for_its_server_and_markup_stays_text(pepe, port):
-    start_with(pepe, mail=mail_url(port), rich=f"{mail_url(port)}&format=html")
+def test_mail_waits_for_its_server_and_markup_stays_text(daemon, port):
+    name_targets(daemon, mail=mail_url(port), rich=f"{mail_url(port)}&format=html")
     text = "<b>señal</b> & more"
-    entry = held(pepe, text, "mail")
+    entry = held(daemon, text, "mail")
     assert "connection refused" in entry["error"] and not entry["lasting"]
     with smtp_server(port) as mailbox:
-        drained(pepe)
-        send(pepe, text, "rich")
-        pepe.ctl("run", "--name", "dump", "--deliver", "mail", "false", status=1)
+        drained(daemon)
+        send(daemon, text, "rich")
+        daemon.ctl("run", "--name", "dump", "--deliver", "mail", "false", status=1)
         eventually(lambda: len(mailbox.mails) == 3)
     plain, rich, failure = mailbox.mails
     assert failure["Subject"].startswith("Failed: dump on ")
@@ -144,74 +144,69 @@ def test_mail_waits_for_its_server_and_markup_stays_text(pepe, port):
     assert "&lt;b&gt;señal" in rich.get_body(("html",)).get_content()
 
 
-def test_a_mail_server_s_code_says_whether_the_fault_will_pass(pepe, port):
-    start_with(pepe, greylisted=mail_url(port), unknown=mail_url(port))
+def test_a_mail_server_s_code_says_whether_the_fault_will_pass(daemon, port):
+    name_targets(daemon, greylisted=mail_url(port), unknown=mail_url(port))
     with smtp_server(port) as mailbox:
         mailbox.refusal = "550 No such user"
-        entry = held(pepe, "one", "unknown")
+        entry = held(daemon, "one", "unknown")
         assert entry["lasting"] and "550. Check the from= and to=" in entry["error"]
         mailbox.refusal = "451 Try again later"
-        entry = held(pepe, "two", "greylisted")
+        entry = held(daemon, "two", "greylisted")
         assert not entry["lasting"] and "451" in entry["error"]
         mailbox.refusal = None
-        pepe.reload()
-        drained(pepe)
+        daemon.reload()
+        drained(daemon)
     assert ["repeat" in mail.get_body().get_content() for mail in mailbox.mails] == [False, False]
 
 
-def test_no_answer_and_a_crash_each_give_a_marked_repeat(pepe, hook):
-    start_with(pepe, ops=hook.url.replace("http", "json") + "/hunter22")
+def test_no_answer_and_a_crash_each_give_a_marked_repeat(daemon, hook):
+    name_targets(daemon, ops=hook.url.replace("http", "json") + f"/{SECRET_TOPIC}")
     hook.script = [HANG_UP, 200, STALL]
-    send(pepe, "one", "ops")
-    pepe.client.notify("two", ["ops"])
+    send(daemon, "one", "ops")
+    daemon.client.notify("two", ["ops"])
     hook.wait_for(3)
-    pepe.crash_and_restart()
-    drained(pepe)
+    daemon.crash_and_restart()
+    drained(daemon)
     texts = [without_lateness(post.body["message"]) for post in hook.posts]
     assert texts == ["one", "one\n(possible repeat)", "two", "two\n(possible repeat)"]
-    assert_hidden(pepe, "hunter22")
+    daemon.assert_hidden(SECRET_TOPIC)
 
 
-def test_a_service_that_never_answers_is_given_up_on_and_tried_again(pepe, hook):
+def test_a_service_that_stalls_or_drips_is_given_up_on_and_tried_again(pepe, hook):
     pepe.configure(f'[targets]\nops = "{hook.url.replace("http", "json")}/?rto=600"')
     pepe.start(env=hurried(15))
     hook.judge = lambda *_: STALL
     assert failure(pepe, "hello", "ops") == "no answer from JSON"
+    hook.script = [DRIP]
     hook.judge = lambda *_: 200
+    eventually(hook.dripping.is_set)
+    eventually(lambda: not hook.dripping.is_set(), "the daemon to hang up")
     drained(pepe)
     assert without_lateness(hook.posts[-1].body["message"]) == "hello\n(possible repeat)"
 
 
-def test_an_answer_that_drips_is_hung_up_on(pepe, hook):
-    pepe.configure(f'[targets]\nops = "{hook.url.replace("http", "json")}"')
-    pepe.start(env=hurried(15))
-    hook.judge = lambda *_: STALL
-    hook.script = [DRIP]
-    pepe.client.notify("hello", ["ops"])
-    eventually(hook.dripping.is_set)
-    eventually(lambda: not hook.dripping.is_set(), "the daemon to hang up")
-
-
-def test_stalled_targets_delay_no_other(pepe, hook):
+def test_stalled_targets_delay_no_other(daemon, hook):
     url = hook.url.replace("http", "json")
     stalled = {f"stalled{number}": f"{url}/{number}?rto=600" for number in range(12)}
-    start_with(pepe, free=url, **stalled)
+    name_targets(daemon, free=url, **stalled)
     hook.script = [STALL] * 12
-    pepe.client.notify("stuck", list(stalled))
+    daemon.client.notify("stuck", list(stalled))
     hook.wait_for(12)
-    assert send(pepe, "hello", "free")["delivery"] == "delivered"
+    assert send(daemon, "hello", "free")["delivery"] == "delivered"
     assert len(hook.posts) == 13
     hook.release.set()
-    drained(pepe)
+    drained(daemon)
 
 
-def test_a_url_that_apprise_cannot_use_is_refused_when_the_watch_is_added(pepe):
-    start_with(pepe, typo="ntfyy://127.0.0.1/hunter22", bare="http://127.0.0.1/hunter22")
+def test_a_url_that_apprise_cannot_use_is_refused_when_the_watch_is_added(daemon):
+    name_targets(
+        daemon, typo=f"ntfyy://127.0.0.1/{SECRET_TOPIC}", bare=f"http://127.0.0.1/{SECRET_TOPIC}"
+    )
     for name, hint in (("typo", "--dry-run"), ("bare", "webhook:URL")):
-        refused = pepe.ctl("watch", "add", "w", "--probe", "true", "--deliver", name, status=1)
+        refused = daemon.ctl("watch", "add", "w", "--probe", "true", "--deliver", name, status=1)
         assert f"{name}: Apprise cannot use" in refused.stderr and hint in refused.stderr
         assert "hunter22" not in refused.stderr
-    assert_hidden(pepe, "hunter22")
+    daemon.assert_hidden(SECRET_TOPIC)
 
 
 def test_without_apprise_the_refusal_says_how_to_install_it(pepe, port):

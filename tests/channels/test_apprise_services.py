@@ -27,13 +27,13 @@ MENTIONS = {
 
 
 @pytest.mark.parametrize(("url", "text"), MENTIONS.values(), ids=MENTIONS)
-def test_a_mention_pings_nobody(shared_daemon, hook, url, text):
-    send(shared_daemon, text, url.format(f"127.0.0.1:{hook.server_port}"))
+def test_a_mention_pings_nobody(daemon, hook, url, text):
+    send(daemon, text, url.format(f"127.0.0.1:{hook.server_port}"))
     sent = str(hook.posts[-1].body)
     assert all(each.lstrip("@<!") in sent and each not in sent for each in text.split())
 
 
-def test_an_endless_answer_is_not_read_to_its_end(shared_daemon, hook):
+def test_an_endless_answer_is_not_read_to_its_end(daemon, hook):
     hook.script = [ENDLESS]
     url = hook.url.replace("http", "json")
-    assert send(shared_daemon, "hello", url)["delivery"] == "delivered"
+    assert send(daemon, "hello", url)["delivery"] == "delivered"

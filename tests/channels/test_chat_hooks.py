@@ -2,12 +2,14 @@
 
 import html
 import re
+from contextlib import closing
 
 import pytest
 
 from pepewatchd.channels.chat_hooks import extra_fields, recognize
 from tests.channels.holding import drained, held, send, without_lateness
 from tests.channels.receivers import HANG_UP
+from tests.support.lending import Lender
 from tests.support.programs import need
 
 DISCORD, SLACK = "/api/webhooks/123456789012345678/a-B_c", "/services/T0/B0/abc"
@@ -23,14 +25,22 @@ def as_the_services(path, body):
     return 200 if "wait=true" in path else 204
 
 
-@pytest.fixture
-def daemon(pepe, hook):
+@pytest.fixture(scope="module")
+def diverted(tmp_path_factory):
     """A daemon with a hosts file of its own, in which the services are on loopback."""
+    with closing(Lender(tmp_path_factory.mktemp("hosts"))) as pepe:
+        (pepe.root / "hosts").write_text("127.0.0.1 discord.com hooks.slack.com\n")
+        (pepe.root / "nsswitch.conf").write_text("passwd: files\nhosts: files\n")
+        mounts = 'for f in hosts nsswitch.conf; do mount --bind $f /etc/$f; done; exec "$0"'
+        yield pepe.start(under=(need("unshare"), "-rm", "sh", "-ec", mounts), cwd=pepe.root)
+    pepe.check_log()
+
+
+@pytest.fixture
+def daemon(diverted, hook):
     hook.judge = as_the_services
-    (pepe.work / "hosts").write_text("127.0.0.1 discord.com hooks.slack.com\n")
-    (pepe.work / "nsswitch.conf").write_text("passwd: files\nhosts: files\n")
-    mounts = 'for f in hosts nsswitch.conf; do mount --bind $f /etc/$f; done; exec "$0"'
-    return pepe.start(under=(need("unshare"), "-rm", "sh", "-ec", mounts))
+    with diverted.lend() as pepe:
+        yield pepe
 
 
 def at(hook, host):

@@ -56,16 +56,14 @@ def test_down_then_killed_then_back_gives_exactly_one_post(daemon):
 
 
 @pytest.fixture
-def refused(shared_daemon, hook):
+def refused(daemon, hook):
     """Return the held delivery of a message that always gets this answer."""
 
     def send_one(status, headers):
         hook.script = [(status, headers)] * 100
-        return held(shared_daemon, "hello", f"webhook:{hook.url}/hook")
+        return held(daemon, "hello", f"webhook:{hook.url}/hook")
 
-    yield send_one
-    for message in shared_daemon.client.outbox():
-        shared_daemon.client.call("outbox.drop", id=message["id"])
+    return send_one
 
 
 REMEDIES = {301: "final URL", 400: "outbox retry", 401: "credentials", 404: "Check the URL"}
@@ -129,17 +127,21 @@ def test_no_part_of_the_url_that_may_be_secret_is_shown(pepe, hook):
     assert "hunter22" not in pepe.ctl("journal", "dump").stdout
 
 
-def test_what_is_not_a_url_is_refused_and_not_repeated(daemon):
-    hosts = (
-        "127.0.0.1:hunter22",
-        "127.0.0.1/\nhunter22",
-        "127.0.0.1 x/hunter22",
-        "127.0.0.999",
-        "",
-    )
-    bad = ("", "hunter22", "ftp://127.0.0.1/hunter22", *(f"http://{host}" for host in hosts))
-    for address in bad:
-        with pytest.raises(Refusal, match="address") as refused:
-            daemon.client.notify("hello", [f"webhook:{address}"])
-        assert "hunter22" not in refused.value.message
+_BAD_HOSTS = (
+    "127.0.0.1:hunter22",
+    "127.0.0.1/\nhunter22",
+    "127.0.0.1 x/hunter22",
+    "127.0.0.999",
+    "",
+)
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["", "hunter22", "ftp://127.0.0.1/hunter22", *(f"http://{host}" for host in _BAD_HOSTS)],
+)
+def test_what_is_not_a_url_is_refused_and_not_repeated(daemon, address):
+    with pytest.raises(Refusal, match="address") as refused:
+        daemon.client.notify("hello", [f"webhook:{address}"])
+    assert "hunter22" not in refused.value.message
     assert daemon.client.outbox() == []

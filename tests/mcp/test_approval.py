@@ -68,9 +68,11 @@ async def test_a_client_that_can_ask_shows_all_of_it_and_only_a_yes_runs_it(daem
     assert (marker.read_text(), open_requests(daemon)) == ("ran\n", [])
 
 
-async def test_otherwise_pepectl_approvals_answers_and_a_cancelled_call_withdraws(daemon):
+async def test_otherwise_pepectl_approvals_answers_and_a_cancelled_call_withdraws(
+    daemon, impatient
+):
     marker = daemon.work / "marker"
-    async with connect(daemon) as client:
+    async with impatient(wait=50) as client:
         assert (await result(client, "watch_add", probe=PROBE))["outcome"] == "open"
         call = start(client, "watch_add", probe=PROBE)
         await result(client, "watch_list")

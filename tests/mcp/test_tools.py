@@ -161,7 +161,8 @@ def test_what_an_agent_pays_for_on_the_wire(daemon):
     assert (rest["total"], rest["next_offset"]) == (22, None)
 
 
-async def test_a_wait_outlives_the_daemon_and_a_watch_outlives_a_wait(daemon):
+async def test_a_wait_outlives_the_daemon_and_a_watch_outlives_a_wait(pepe):
+    daemon = pepe.start()
     daemon.work /= os.fsdecode(b"caf\xe9")  # JSON cannot hold this name.
     daemon.work.mkdir()
     async with connect(daemon, "--client-approves") as client:

@@ -3,7 +3,23 @@
 import pytest
 
 from tests.channels.receivers import receiver
-from tests.support.telegram_server import ALICE, TOKEN, TelegramServer
+from tests.support.lending import Lender
+from tests.support.telegram_server import ALICE, TelegramServer
+
+
+@pytest.fixture(scope="session")
+def lender(tmp_path_factory):
+    installation = Lender(tmp_path_factory.mktemp("lender"))
+    yield installation
+    installation.close()
+    installation.check_log()
+
+
+@pytest.fixture
+def lent(lender):
+    """A daemon that is as good as new."""
+    with lender.lend() as pepe:
+        yield pepe
 
 
 @pytest.fixture
@@ -13,19 +29,17 @@ def telegram():
 
 
 @pytest.fixture
-def sender(pepe, telegram):
+def sender(lender, telegram):
     """A daemon that sends to `telegram`, logging all it can. The token must show nowhere."""
-    pepe.configure(telegram.config())
-    yield pepe.start("--debug")
-    assert_hidden(pepe, TOKEN.partition(":")[2])
+    with lender.lend(telegram.config()) as pepe:
+        yield pepe
 
 
 @pytest.fixture
-def bot(pepe, telegram):
+def bot(lender, telegram):
     """A daemon whose bot serves Alice."""
-    pepe.configure(telegram.config(allowed_users=[ALICE]))
-    yield pepe.start("--debug")
-    assert_hidden(pepe, TOKEN.partition(":")[2])
+    with lender.lend(telegram.config(allowed_users=[ALICE])) as pepe:
+        yield pepe
 
 
 def assert_hidden(pepe, secret, stored=False):

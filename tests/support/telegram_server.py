@@ -29,6 +29,7 @@ ALICE, BOB, STRANGER = 123456789, 222222222, 666666666
 GROUP, FORUM, CHANNEL = -4001, -1001234567890, -1009876543210
 TOPIC = 7
 
+_UPDATE_IDS = count(500_000)  # For all servers, since a lent daemon skips ids that it has seen.
 _INVISIBLE = " \n\t\r\0\u200b\u200c\u200d\u2800\u3164\ufeff"
 
 
@@ -93,7 +94,7 @@ class TelegramServer:
             FORUM: {"type": "supergroup", "title": "Ops forum", "is_forum": True},
             CHANNEL: {"type": "channel", "title": "Status", "username": "ops_status"},
         }
-        self.update_ids = count(500_000)
+        self.update_ids = _UPDATE_IDS
         self.updates = []  # Those that the bot has not acknowledged.
         self._tls = tls
         self._faults = []

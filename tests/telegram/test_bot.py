@@ -129,7 +129,9 @@ def test_the_list_says_why_a_message_is_held_and_shows_no_credential(bot, telegr
     assert "blocked by the user" in text and "hunter22" not in text
 
 
-def test_a_stranger_sees_and_changes_nothing(bot, telegram):
+def test_a_stranger_sees_and_changes_nothing(pepe, telegram):
+    pepe.configure(telegram.config(allowed_users=[ALICE]))
+    bot = pepe.start()  # One that has never named this stranger.
     bot.add_probe("secret-plan", "false")
     message = listing(telegram)
     for text in ("/watches", "/start", "/help", "/id", "hello", "@pepe_test_bot cancel it"):
@@ -205,15 +207,15 @@ def test_a_press_that_comes_again_after_a_crash_does_not_undo_a_later_word(bot, 
     assert bot.client.show("api")["state"] == "pending"
 
 
-def test_an_update_that_the_library_cannot_read_holds_up_no_other(pepe, telegram):
+def test_an_update_that_the_library_cannot_read_holds_up_no_other(lent, telegram):
     telegram.say(None, user=STRANGER, dice={"a_field_of_a_newer_api": 1})
     telegram.say("/id")
-    pepe.configure(telegram.config(allowed_users=[ALICE]))
-    pepe.start()
+    lent.configure(telegram.config(allowed_users=[ALICE]))
+    lent.reload()
     telegram.wait_for_text(f"--deliver telegram:{ALICE}")
     telegram.wait_until_read()
-    eventually(lambda: pepe.log.count("Skipping a Telegram update") == 1)
-    assert "newer_api" not in pepe.log
+    eventually(lambda: lent.log.count("Skipping a Telegram update") == 1)
+    assert "newer_api" not in lent.log
 
 
 def test_update_ids_may_start_anew(bot, telegram):
@@ -249,29 +251,29 @@ def test_a_conflict_is_told_once_and_sending_goes_on(pepe, telegram, other):
     assert telegram.token not in pepe.log and not telegram.calls("deleteWebhook")
 
 
-def test_a_server_that_answers_polls_at_once_is_not_hammered(pepe, telegram):
+def test_a_server_that_answers_polls_at_once_is_not_hammered(lent, telegram):
     telegram.fail(Page(200, b'{"ok": true, "result": []}'), method="getUpdates")
-    pepe.configure(telegram.config(allowed_users=[ALICE]))
-    pepe.start()
+    lent.configure(telegram.config(allowed_users=[ALICE]))
+    lent.reload()
     eventually(lambda: len(telegram.calls("getUpdates")) >= 3)
     first, _, third, *_ = telegram.calls("getUpdates")
     assert third.at - first.at > 0.9
 
 
-def test_the_bot_starts_offline_and_outlives_a_rejected_token(pepe, telegram):
+def test_the_bot_starts_offline_and_outlives_a_rejected_token(lent, telegram):
     telegram.down()
-    pepe.configure(telegram.config(allowed_users=[ALICE]))
-    pepe.start()
-    pepe.add_probe("works", "true")
-    pepe.until("works", delivery="delivered")
+    lent.configure(telegram.config(allowed_users=[ALICE]))
+    lent.reload()
+    lent.add_probe("works", "true")
+    lent.until("works", delivery="delivered")
     telegram.up()
     listing(telegram)
 
     telegram.token = "7000000001:a-new-one"
     telegram.say("/id", user=STRANGER)
-    eventually(lambda: "rejects the bot's token" in pepe.log)
-    pepe.configure(telegram.config(allowed_users=[ALICE]))
-    pepe.reload()
+    eventually(lambda: "rejects the bot's token" in lent.log)
+    lent.configure(telegram.config(allowed_users=[ALICE]))
+    lent.reload()
     listing(telegram)
 
 

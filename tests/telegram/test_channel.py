@@ -70,10 +70,15 @@ def test_a_topic_is_reached_after_a_restart(sender, telegram):
     assert (message.chat, message.topic) == (FORUM, TOPIC)
 
 
-def test_a_target_that_cannot_work_is_refused_at_once(sender):
-    for address in ("", "alice", "12 34", "0", "1/0", "1/x", "@a", "+4912345", "١٢٣", "1/2/3"):
-        with pytest.raises(Refusal, match="telegram:CHAT"):
-            sender.add_probe("w", "true", deliver=[f"telegram:{address}"])
+@pytest.mark.parametrize(
+    "address", ["", "alice", "12 34", "0", "1/0", "1/x", "@a", "+4912345", "١٢٣", "1/2/3"]
+)
+def test_a_malformed_target_is_refused_at_once(sender, address):
+    with pytest.raises(Refusal, match="telegram:CHAT"):
+        sender.add_probe("w", "true", deliver=[f"telegram:{address}"])
+
+
+def test_a_target_without_a_token_is_refused_at_once(sender):
     sender.configure("")
     sender.reload()
     refused = sender.ctl("watch", "add", "w", "--probe", "true", "--deliver", TO_ALICE, status=1)
@@ -132,7 +137,7 @@ def test_thirty_fires_wait_out_a_429_and_arrive_once_each_in_order(sender, teleg
 
 @pytest.mark.parametrize("fault", [HANG, DRIP, HANG_UP])
 def test_a_message_that_got_no_answer_is_sent_again_marked(sender, telegram, fault):
-    sender.configure(telegram.config(extra="timeout = 3"))
+    sender.configure(telegram.config(extra="timeout = 2"))
     sender.reload()
     telegram.fail(fault, times=1)
     send(sender, "first", TO_ALICE)
@@ -217,17 +222,17 @@ LASTING = [
 ]
 
 
-def test_each_lasting_error_holds_the_message_and_names_a_remedy(sender, telegram):
-    for number, (status, description, remedy) in enumerate(LASTING, 1):
-        telegram.chats[number] = {"type": "private"}
-        telegram.fail(ApiError(status, description), chat=number)
-        entry = held(sender, f"message {number}", f"telegram:{number}")
-        assert entry["lasting"] and remedy in entry["error"], (description, entry)
+@pytest.mark.parametrize(("status", "description", "remedy"), LASTING)
+def test_a_lasting_error_holds_the_message_and_names_a_remedy(
+    sender, telegram, status, description, remedy
+):
+    telegram.fail(ApiError(status, description))
+    entry = held(sender, "hello", TO_ALICE)
+    assert entry["lasting"] and remedy in entry["error"]
     telegram.mend()
     sender.reload()
     drained(sender)
-    for number in range(1, len(LASTING) + 1):
-        assert texts(telegram, number) == [f"message {number}"]
+    assert texts(telegram) == ["hello"]
 
 
 PASSING = [
@@ -236,22 +241,21 @@ PASSING = [
     (Page(502, b"<html>Bad Gateway</html>"), "HTTP 502", ""),
     (Page(504, b"<html>Gateway Timeout</html>"), "HTTP 504", "\n(possible repeat)"),
     (Page(200, b'{"ok": false}'), "not the Bot API's", ""),
+    (Page(200, b'{"ok": false, "result": true}'), "not the Bot API's", ""),
     (Page(200, b"<html>Log in to this network</html>"), "not the Bot API's", ""),
     (Page(404, b"<html>No such backend</html>"), "api_url", ""),
     (Page(500, b"[]"), "HTTP 500", ""),
 ]
 
 
-def test_each_passing_error_is_retried_without_help(sender, telegram):
-    for number, (fault, reason, _) in enumerate(PASSING, 1):
-        telegram.chats[number] = {"type": "private"}
-        telegram.fail(fault, chat=number)
-        entry = held(sender, f"message {number}", f"telegram:{number}")
-        assert not entry["lasting"] and reason in entry["error"], (fault, entry)
+@pytest.mark.parametrize(("fault", "reason", "note"), PASSING)
+def test_a_passing_error_is_retried_without_help(sender, telegram, fault, reason, note):
+    telegram.fail(fault)
+    entry = held(sender, "hello", TO_ALICE)
+    assert not entry["lasting"] and reason in entry["error"]
     telegram.mend()
     drained(sender)
-    for number, (*_, note) in enumerate(PASSING, 1):
-        assert texts(telegram, number) == [f"message {number}{note}"]
+    assert texts(telegram) == [f"hello{note}"]
 
 
 def test_an_ok_that_the_library_cannot_read_is_still_a_delivery(sender, telegram):
@@ -259,7 +263,9 @@ def test_an_ok_that_the_library_cannot_read_is_still_a_delivery(sender, telegram
     assert send(sender, "once", TO_ALICE)["delivery"] == "delivered"
 
 
-def test_a_group_that_became_a_supergroup_is_followed(sender, telegram):
+def test_a_group_that_became_a_supergroup_is_followed(pepe, telegram):
+    pepe.configure(telegram.config())
+    sender = pepe.start()  # It goes on following the group.
     telegram.migrated[GROUP] = FORUM
     for text in ("one", "two"):
         assert send(sender, text, f"telegram:{GROUP}")["delivery"] == "delivered"

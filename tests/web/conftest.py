@@ -8,8 +8,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from tests.support.installation import Installation
-from tests.support.model_server import ModelServer
+from tests.support.lending import Lender
 from tests.support.network import reserved_port
 from tests.support.programs import missing, need
 from tests.web.clients import BareClient, PhoenixClient
@@ -17,8 +16,7 @@ from tests.web.serving import CONFIG, TOKEN, Server
 
 
 @contextmanager
-def server_of(pepe, model):
-    pepe.configure(CONFIG + model.config)
+def server_of(pepe):
     with reserved_port() as port:
         server = Server(pepe, port)
         yield server
@@ -29,38 +27,53 @@ def server_of(pepe, model):
 
 @pytest.fixture
 def unstarted(pepe, model):
-    """A server with a token and a model in its configuration. Nothing runs yet."""
-    with server_of(pepe, model) as server:
+    """The test's own server, with a token and a model in its configuration. Nothing runs yet."""
+    pepe.configure(CONFIG + model.config)
+    with server_of(pepe) as server:
         yield server
 
 
-@pytest.fixture(scope="module")
-def shared_web(tmp_path_factory):
-    """One running server, with its `model`, for the cases of a table, which change nothing."""
-    pepe = Installation(tmp_path_factory.mktemp("web"))
-    with ModelServer() as model, server_of(pepe, model) as server, closing(pepe):
-        server.model = model
-        pepe.start()
-        yield server.start()
-    assert "Traceback" not in pepe.log, pepe.log
-
-
 @pytest.fixture
-def web(unstarted):
-    """A running server, and its daemon."""
+def own_web(unstarted):
+    """A running server and its daemon, for a test that stops the server or changes its token."""
     unstarted.pepe.start()
     return unstarted.start()
 
 
+@pytest.fixture(scope="session")
+def shared_web(tmp_path_factory):
+    pepe = Lender(tmp_path_factory.mktemp("web"))
+    pepe.configure(CONFIG)
+    with server_of(pepe) as server, closing(pepe):
+        pepe.start()
+        yield server.start(cwd=pepe.root)
+    pepe.check_log()
+
+
 @pytest.fixture
-def connect(unstarted):
+def web(shared_web, model):
+    """A running server and its daemon, which are as good as new."""
+    with shared_web.pepe.lend(CONFIG + model.config, ["ws:ops", "ws:other"]) as pepe:
+        yield shared_web
+        assert TOKEN[:6] not in pepe.log
+    shared_web.stranger.cookies.clear()
+
+
+@pytest.fixture
+def server(request):
+    """Whichever of them the test uses."""
+    return request.getfixturevalue("unstarted" if "unstarted" in request.fixturenames else "web")
+
+
+@pytest.fixture
+def connect(server):
     """Return a function that opens a bare WebSocket."""
 
     async def new_session():
         return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
 
     async def open_socket(path, options):
-        return await session.ws_connect(unstarted.url + path, autoping=False, **options)
+        return await session.ws_connect(server.url + path, autoping=False, **options)
 
     def connect(path="/socket/websocket", **options):
         options.setdefault("params", {"token": TOKEN})
@@ -85,6 +98,6 @@ def phoenix_script(tmp_path_factory):
 
 
 @pytest.fixture
-def phoenix(phoenix_script, unstarted):
+def phoenix(phoenix_script, server):
     """Return a function that joins with Phoenix's own client."""
-    return partial(PhoenixClient, unstarted, phoenix_script)
+    return partial(PhoenixClient, server, phoenix_script)

@@ -8,9 +8,9 @@ import time
 import aiohttp
 import pytest
 
+from pepectl.web.addresses import Addresses
 from pepectl.web.app import ROUTES
-from pepectl.web.auth.addresses import Addresses
-from pepectl.web.auth.credentials import COOKIE_SECONDS, TICKET_SECONDS, Credentials, Logouts
+from pepectl.web.credentials import COOKIE_SECONDS, TICKET_SECONDS, Credentials
 from tests.support.model_server import create
 from tests.support.polling import DEADLINE_SECONDS, eventually
 from tests.web.serving import BEARER, TOKEN
@@ -28,75 +28,112 @@ def closed_routes(watch):
                 yield method, re.sub(r"\{.*\}", verb or "pepewatch", path)
 
 
-def refusals(web, model, headers_to_try):
-    """Try every closed route with each set of headers, and return the statuses."""
+@pytest.fixture
+def statuses(web, model):
+    """Return a function that tries every closed route with some headers, and sees nothing leak."""
     watch = web.pepe.add_probe("private-name", "false")
-    web.pepe.checked("private-name")
-    before = web.pepe.client.show(watch)
+    check = web.pepe.checked("private-name")
     model.script(create(description="private-request", probe="true"))
     web.ask()
     (request,) = web.pepe.client.collect("approvals.list")
-    statuses = set()
-    for headers in headers_to_try:
+
+    def try_all(headers):
+        found = set()
         for method, path in closed_routes(watch):
             data = {"id": request["id"]} if method == "POST" else None
             response = web.stranger.request(method, path, headers=headers, data=data)
-            assert "private-" not in response.text, path
-            assert "Set-Cookie" not in response.headers, path
-            statuses.add(response.status_code)
-    after = web.pepe.client.show(watch)
-    assert (after["state"], after["last_check"]) == ("pending", before["last_check"])
-    assert web.pepe.client.collect("approvals.list") == [request]
-    assert len(model.requests) == 1
-    return statuses
+            assert "private-" not in response.text and "Set-Cookie" not in response.headers, path
+            found.add(response.status_code)
+        after = web.pepe.client.show(watch)
+        assert (after["state"], after["last_check"]) == ("pending", check)
+        assert web.pepe.client.collect("approvals.list") == [request]
+        assert len(model.requests) == 1
+        return found
+
+    return try_all
 
 
-def test_without_the_token_nothing_is_read_or_changed(web, model):
-    cookie = web.cookie()["Cookie"]
-    wrong = [
+def filled(web, headers):
+    """Return headers with this server's port, address and cookie in their places."""
+    name, _, value = web.cookie()["Cookie"].partition("=")
+    forged = value[:-1] + "01"[value.endswith("0")]
+    values = {"name": name, "value": value, "forged": forged}
+    values |= {"url": web.url, "port": web.port, "next_port": web.port + 1}
+    return {
+        key: text.format(**values) if isinstance(text, str) else text
+        for key, text in headers.items()
+    }
+
+
+COOKIE, OWN = {"Cookie": "{name}={value}"}, {"Origin": "{url}"}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
         {},
         {"Accept": "text/html"},
         {"Authorization": "Bearer"},
         {"Authorization": f"Bearer {TOKEN[:-1]}"},
         {"Authorization": f"Basic {TOKEN}"},
         {"Authorization": "Bearer é\xff".encode("latin-1")},
-        {"Authorization": f"Bearer {cookie.partition('=')[2]}"},
-        {"Cookie": f"{cookie.partition('=')[0]}={TOKEN}", "Origin": web.url},
-        {"Cookie": cookie[:-1] + "01"[cookie.endswith("0")], "Origin": web.url},
-    ]
-    assert refusals(web, model, wrong) == {401}
+        {"Authorization": "Bearer {value}"},
+        {"Cookie": "{name}=" + TOKEN} | OWN,
+        {"Cookie": "{name}={forged}"} | OWN,
+    ],
+    ids=str,
+)
+def test_without_the_token_nothing_is_read_or_changed(web, statuses, headers):
+    assert statuses(filled(web, headers)) == {401}
 
 
-def test_a_foreign_origin_or_host_is_refused_even_with_the_token(web, model):
-    credentials = BEARER | web.cookie()
-    foreign = [
+@pytest.mark.parametrize(
+    "headers",
+    [
         {"Origin": "https://evil.example"},
         {"Origin": "null"},
-        {"Origin": f"http://127.0.0.1:{web.port + 1}"},
-        {"Origin": f"{web.url}.evil.example"},
-        {"Host": f"evil.example:{web.port}"},
-        {"Host": f"evil.example:{web.port}", "Origin": f"http://evil.example:{web.port}"},
-    ]
-    assert refusals(web, model, [credentials | each for each in foreign]) == {403}
+        {"Origin": "http://127.0.0.1:{next_port}"},
+        {"Origin": "{url}.evil.example"},
+        {"Host": "evil.example:{port}"},
+        {"Host": "evil.example:{port}", "Origin": "http://evil.example:{port}"},
+    ],
+    ids=str,
+)
+def test_a_foreign_origin_or_host_is_refused_even_with_the_token(web, statuses, headers):
+    assert statuses(filled(web, BEARER | COOKIE | headers)) == {403}
 
 
-def test_websockets_check_the_token_the_origin_and_the_host(web, connect):
+@pytest.mark.parametrize(
+    ("path", "params", "headers", "status"),
+    [
+        ("/socket/websocket", {}, {}, 401),
+        ("/socket/websocket", {"token": "wrong"}, {}, 401),
+        ("/socket/websocket", {}, COOKIE | OWN, 401),
+        ("/socket/websocket", {"token": TOKEN}, {"Origin": "https://evil.example"}, 403),
+        ("/socket/websocket", {"token": TOKEN}, {"Host": "evil.example"}, 403),
+        ("/socket/websocket", {"token": TOKEN, "vsn": "1.0.0"}, {}, 400),
+        ("/watches/live", {}, OWN, 401),
+        ("/watches/live", {}, COOKIE, 403),
+        ("/watches/live", {}, COOKIE | {"Origin": "http://127.0.0.1"}, 403),
+    ],
+)
+def test_websockets_check_the_token_the_origin_and_the_host(
+    web, connect, path, params, headers, status
+):
+    with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
+        connect(path, params=params, headers=filled(web, headers))
+    assert refused.value.status == status
+
+
+def test_a_browser_at_a_wrong_address_is_asked_to_log_in_or_told_so(web):
+    browser = {"Accept": "text/html"}
+    assert 'name="token"' in web.stranger.get("/wathces", headers=browser).text
+    lost = web.stranger.get("/wathces", headers=browser | web.cookie())
+    assert lost.status_code == 404 and "no such route" in lost.text
+
+
+def test_websockets_admit_the_token_and_the_page(web, connect):
     cookie, own = web.cookie(), {"Origin": web.url}
-    attempts = [
-        ("/socket/websocket", {"params": {}}, 401),
-        ("/socket/websocket", {"params": {"token": "wrong"}}, 401),
-        ("/socket/websocket", {"params": {}, "headers": cookie | own}, 401),
-        ("/socket/websocket", {"headers": {"Origin": "https://evil.example"}}, 403),
-        ("/socket/websocket", {"headers": {"Host": "evil.example"}}, 403),
-        ("/socket/websocket", {"params": {"token": TOKEN, "vsn": "1.0.0"}}, 400),
-        ("/watches/live", {"params": {}, "headers": own}, 401),
-        ("/watches/live", {"params": {}, "headers": cookie}, 403),
-        ("/watches/live", {"params": {}, "headers": cookie | {"Origin": "http://127.0.0.1"}}, 403),
-    ]
-    for path, options, status in attempts:
-        with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
-            connect(path, **options)
-        assert refused.value.status == status, (path, options)
     connect(headers=own).sync()
     connect(f"/socket/websocket?vsn=2.0.0&token={TOKEN}", params={}).sync()  # Not escaped.
     connect(params={}, headers=BEARER).sync()
@@ -141,10 +178,12 @@ def test_behind_a_proxy_the_public_address_is_let_in(unstarted):
     assert web.api.get("/v1/models", headers=tunnel).status_code == 200
 
 
-def test_a_broken_request_gets_a_4xx_and_leaves_no_token_in_the_log(unstarted):
-    web = unstarted.start()
-    chat = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}"
-    requests = [
+CHAT = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}"
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
         f"GET /watches?token={TOKEN} HTTP/9x\r\n\r\n",
         f"GET /watches?token={TOKEN}&q={'x' * 9000} HTTP/1.1\r\nHost: localhost\r\n\r\n",
         f"GET /api/watches HTTP/1.1\r\nHost: localhost\r\nAuthorization : Bearer {TOKEN}\r\n\r\n",
@@ -153,19 +192,22 @@ def test_a_broken_request_gets_a_4xx_and_leaves_no_token_in_the_log(unstarted):
         "GET /watches HTTP/1.1\r\nHost: localhost:99999999\r\n\r\n",
         'GET /watches HTTP/1.1\r\nHost: localhost\r\nCookie: pepewatch="\udcff; ;=\r\n\r\n',
         "GET /static/x/..%2ftokens.py HTTP/1.1\r\nHost: localhost\r\n\r\n",
-        f"{chat}\r\nContent-Length: 99999999999\r\n\r\n",
-        f"{chat}\r\nContent-Encoding: gzip\r\nContent-Length: 4\r\n\r\nnope",
-        f"{chat}\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
-    ]
-    for request in requests:
-        with socket.create_connection(("127.0.0.1", web.port), DEADLINE_SECONDS) as connection:
-            connection.sendall(request.encode(errors="surrogateescape"))
-            assert re.match(rb"HTTP/1.[01] 4", connection.recv(4096)), request[:100]
-    web.stop()
+        f"{CHAT}\r\nContent-Length: 99999999999\r\n\r\n",
+        f"{CHAT}\r\nContent-Encoding: gzip\r\nContent-Length: 4\r\n\r\nnope",
+        f"{CHAT}\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    ],
+    ids=lambda sent: ascii(sent.replace(CHAT, "chat")[:70]),
+)
+def test_a_broken_request_gets_a_4xx_and_leaves_no_token_in_the_log(web, sent):
+    with socket.create_connection(("127.0.0.1", web.port), DEADLINE_SECONDS) as connection:
+        connection.sendall(sent.encode(errors="surrogateescape"))
+        assert re.match(rb"HTTP/1.[01] 4", connection.recv(4096))
+    assert web.stranger.get("/healthz").is_success  # Whatever it logs of that is written by now.
     assert TOKEN[:6] not in web.log
 
 
-def test_a_new_token_ends_every_login_and_socket(web, connect):
+def test_a_new_token_ends_every_login_and_socket(own_web, connect):
+    web = own_web
     cookie, client = web.cookie(), connect()
     web.pepe.configure("[web\n")
     web.process.send_signal(signal.SIGHUP)
@@ -182,7 +224,7 @@ def test_a_new_token_ends_every_login_and_socket(web, connect):
 
 def test_cookies_and_tickets_grow_old(tmp_path):
     now = time.time()
-    credentials = Credentials(TOKEN, Logouts(tmp_path), lambda: now)
+    credentials = Credentials(TOKEN, tmp_path, lambda: now)
     cookie, ticket = credentials.new_cookie(), credentials.new_ticket()
     now += TICKET_SECONDS + 60
     assert credentials.is_cookie(cookie) and not credentials.spend_ticket(ticket)

@@ -131,16 +131,14 @@ BAD_BODIES = {
 
 
 @pytest.mark.parametrize(("content", "status", "words"), BAD_BODIES.values(), ids=BAD_BODIES)
-def test_a_malformed_or_oversized_body_is_refused_in_words(shared_web, content, status, words):
-    before = len(shared_web.model.requests)
-    response = shared_web.api.post("/v1/chat/completions", content=content)
+def test_a_malformed_or_oversized_body_is_refused_in_words(web, model, content, status, words):
+    response = web.api.post("/v1/chat/completions", content=content)
     assert response.status_code == status
     assert words in response.json()["error"]["message"]
-    assert len(shared_web.model.requests) == before
+    assert model.requests == []
 
 
-def test_half_an_emoji_is_taken(shared_web):
-    web, model = shared_web, shared_web.model
+def test_half_an_emoji_is_taken(web, model):
     model.script(say("Still here."))
     response = web.api.post("/v1/chat/completions", content=body("half \ud83d an emoji"))
     assert response.json()["choices"][0]["message"]["content"] == "Still here."

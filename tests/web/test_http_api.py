@@ -31,13 +31,6 @@ def test_the_routes_show_and_change_what_pepectl_does(web):
     assert web.api.get("/api/history?failed&since=2020-01-01T00:00:00+01:00").json() == []
 
 
-@pytest.fixture(scope="module")
-def with_a_fired_watch(shared_web):
-    shared_web.pepe.add_probe("other", "true")
-    shared_web.pepe.until("other", delivery="delivered")
-    return shared_web
-
-
 @pytest.mark.parametrize(
     ("method", "path", "status", "words"),
     [
@@ -56,8 +49,10 @@ def with_a_fired_watch(shared_web):
         ("POST", "/approvals/approve", 400, "Name the permission request"),
     ],
 )
-def test_a_mistake_is_named(with_a_fired_watch, method, path, status, words):
-    response = with_a_fired_watch.api.request(method, path)
+def test_a_mistake_is_named(web, method, path, status, words):
+    web.pepe.add_probe("other", "true")
+    web.pepe.until("other", state="done")
+    response = web.api.request(method, path)
     assert response.status_code == status
     assert words in response.json()["error"]["message"]
 

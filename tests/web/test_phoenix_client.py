@@ -53,7 +53,8 @@ def test_a_chat_makes_a_watch_that_answers_on_the_same_socket(web, model, phoeni
     client.expect("heartbeat ok")
 
 
-def test_what_fired_meanwhile_comes_to_its_own_session_after_restarts(web, model, phoenix):
+def test_what_fired_meanwhile_comes_to_its_own_session_after_restarts(own_web, model, phoenix):
+    web = own_web
     client, other = phoenix(session="ops"), phoenix(session="other")
     approve(model, client, propose(web, model, client))
     client.close()

@@ -75,10 +75,9 @@ def test_with_ack_a_message_comes_on_each_join_until_it_is_acknowledged(web, con
     eventually(lambda: held(web) == ["two"])
 
 
-def test_two_sockets_of_a_session_both_get_it_also_under_a_configured_name(unstarted, connect):
-    unstarted.pepe.configure(CONFIG + '[targets]\nwall = "ws:ops"\n')
-    unstarted.pepe.start()
-    web = unstarted.start()
+def test_two_sockets_of_a_session_both_get_it_also_under_a_configured_name(web, connect):
+    web.pepe.configure(CONFIG + '[targets]\nwall = "ws:ops"\n')
+    web.pepe.reload()
     clients = [connect().join(session="ops") for _ in range(2)]
     web.pepe.client.notify("once", ["wall", "ws:ops"])
     web.pepe.client.notify("next", ["wall"])
@@ -89,7 +88,9 @@ def test_two_sockets_of_a_session_both_get_it_also_under_a_configured_name(unsta
     eventually(lambda: not held(web))
 
 
-def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(web, connect):
+def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(own_web, connect):
+    web = own_web
+
     def until_held(count):
         """Count them, for a listing would carry every text at each look."""
         eventually(lambda: web.pepe.client.status()["held"] == count, f"{count} held messages")
@@ -120,7 +121,8 @@ def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(web, conne
     assert dead.pings == []
 
 
-def test_a_full_house_of_sessions_each_get_their_own_message_and_no_other(web, connect):
+def test_a_full_house_of_sessions_each_get_their_own_message_and_no_other(own_web, connect):
+    web = own_web
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * CLIENTS, hard)), hard))
     names = [f"s{number}" for number in range(CLIENTS)]

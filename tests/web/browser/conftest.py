@@ -22,13 +22,13 @@ def tab(browser):
 
 
 @pytest.fixture
-def visit(browser, tab, unstarted):
+def visit(browser, tab, server):
     """Return a function that logs in and returns the page. Options give it a profile of its own."""
     faults, viewport = [], tab.viewport_size
     listeners = {
         "pageerror": lambda error: faults.append(error),
         "console": lambda line: "Content Security" in line.text and faults.append(line),
-        "request": lambda sent: sent.url.startswith(unstarted.url) or faults.append(sent),
+        "request": lambda sent: sent.url.startswith(server.url) or faults.append(sent),
     }
 
     def visit(**options):
@@ -39,7 +39,7 @@ def visit(browser, tab, unstarted):
         for event, listener in listeners.items():
             page.on(event, listener)
             stack.callback(page.remove_listener, event, listener)
-        return log_in(page, unstarted)
+        return log_in(page, server)
 
     with ExitStack() as stack:
         yield visit

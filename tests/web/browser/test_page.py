@@ -184,7 +184,8 @@ def test_permission_requests_are_shown_whole_and_answered(web, model, visit):
     assert [watch["id"] for watch in web.pepe.client.watches()] == ["yes"]
 
 
-def test_it_says_when_the_daemon_or_the_server_is_away_and_recovers(web, visit):
+def test_it_says_when_the_daemon_or_the_server_is_away_and_recovers(own_web, visit):
+    web = own_web
     web.pepe.add_probe("up", "false")
     page = live(visit())
     web.pepe.kill()

@@ -198,7 +198,8 @@ def test_every_ending_and_every_held_message_shows(web, visit):
     expect(page.locator(".message")).to_have_count(0)
 
 
-def test_a_logout_ends_that_login_everywhere_and_for_good(web, visit):
+def test_a_logout_ends_that_login_everywhere_and_for_good(own_web, visit):
+    web = own_web
     other, first = web.cookie(), live(visit())
     (cookie,) = first.context.cookies()
     copy = {"Cookie": f"{cookie['name']}={cookie['value']}"}
