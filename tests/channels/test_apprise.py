@@ -175,6 +175,7 @@ def test_no_answer_and_a_crash_each_give_a_marked_repeat(daemon, hook):
 def test_a_service_that_stalls_or_drips_is_given_up_on_and_tried_again(pepe, hook):
     pepe.configure(f'[targets]\nops = "{hook.url.replace("http", "json")}/?rto=600"')
     pepe.start(env=hurried(15))
+    pepe.work.rmdir()  # Apprise loads though the daemon was started in a directory that is gone.
     hook.judge = lambda *_: STALL
     assert failure(pepe, "hello", "ops") == "no answer from JSON"
     hook.script = [DRIP]
