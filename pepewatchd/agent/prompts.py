@@ -1,7 +1,7 @@
 """What the chat model is told. After a change here, run the evaluation again.
 
-It is short, since local models have small contexts. The time and the news go with the newest
-message, so that a server can keep all that comes before it in its cache.
+It is short, since local models have small contexts. The place, the time and the news go with the
+newest message, so that a server can keep all that comes before it in its cache.
 """
 
 import json
@@ -26,13 +26,16 @@ To be told of something is action create, with a trigger and its subject:
 Prefer a built-in trigger, then probe. Use agent only if it takes judgement: each check costs a \
 model call. Give only the arguments that the user asked for; in an edit, only what changes. \
 explain tells the user what a watch saw. Never invent a path, host, name or command. To find one, \
-use look, whose subject is a path, or a word to find among programs, units and listening ports; \
-or else ask how to tell. For a JSON reply, give field. For a summary in the message, give compose. \
-Answer small talk in words. The user is asked to approve each watch, so just call the tool. \
-Claim only what its result confirms.
+use look, whose subject is a path, or a word to find among programs, units and listening ports. \
+For a JSON reply, give field. For a summary in the message, give compose.
 
-Examples:
-{examples}"""
+Requests, and the arguments that they take:
+{examples}
+
+For such a request, call the tool at once: only a call does anything, and the user is asked to \
+approve it. Claim only what its result confirms. Reply in words, with no call, to thanks, \
+greetings and questions about you. If the user names nothing that could be checked, ask which \
+file, process, URL or command would tell."""
 _WITHOUT_TOOL = "You cannot create, see or change watches here. The user can: pepectl watch --help"
 
 # Shorter than the catalog's help, which serves for a trigger that is not here.
@@ -91,7 +94,6 @@ EXAMPLES = {
         _create("pid", "3310", compose="Resume cómo acabó", evidence="tail etl.log"),
     "Delete scan-in": {"action": "cancel", "id": "scan-in"},
     "Cuando `vpn test` funcione, envíame 'VPN ok'": _create("probe", "vpn test", message="VPN ok"),
-    "I want to hear when cups.service is up": _create("unit", "cups.service"),
     "Try `zpool status` every 6 minutes until it says ONLINE":
         _create("probe", "zpool status", every="6m", contains="ONLINE"),
 }  # fmt: skip
@@ -124,12 +126,12 @@ def opening(
 ) -> list[Message]:
     """Return the messages that a turn begins with."""
     abilities = _instructions() if has_tool else _WITHOUT_TOOL
-    system = f"{_INTRODUCTION}\nHost: {host}. Directory: {cwd}\n{abilities}"
-    notes = "".join(f"\n[Earlier, {line}]" for line in news)
+    notes = [f"[Host {host}, directory {cwd}, {local_time(now)}]"]
+    notes += [f"[Earlier, {line}]" for line in news]
     return [
-        {"role": "system", "content": system},
+        {"role": "system", "content": f"{_INTRODUCTION}\n{abilities}"},
         *history,
-        {"role": "user", "content": f"{text}\n\n[{local_time(now)}]{notes}"},
+        {"role": "user", "content": "\n".join([text, "", *notes])},
     ]
 
 
@@ -139,10 +141,8 @@ def _instructions() -> str:
     return _WITH_TOOL.format(
         arguments="\n".join(f"- {name}: {text}" for name, text in described.items() if text),
         triggers="\n".join(f"- {name}: {text}" for name, text in triggers.items()),
-        examples="\n".join(map(_example, EXAMPLES, EXAMPLES.values())),
+        examples="\n".join(
+            f"- {request}: {json.dumps(arguments, ensure_ascii=False)}"
+            for request, arguments in EXAMPLES.items()
+        ),
     )
-
-
-def _example(request: str, arguments: object) -> str:
-    call = json.dumps({"name": "watch", "arguments": arguments}, ensure_ascii=False)
-    return f"User: {request}\nCall: {call}"

@@ -11,7 +11,6 @@ from pepewatchd.http import Http
 from pepewatchd.linux.clock import Clock
 from pepewatchd.llm import prompts, trial
 from pepewatchd.llm.client import Model
-from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.views import ModelListView, ModelTrialView, ModelView
 
 _SETTINGS: dict[str, Callable[[str], object]] = {
@@ -41,17 +40,8 @@ class ModelApi:
         return {"models": await Model(self._candidate(call), self._clients).names()}
 
     async def try_(self, call: Call) -> ModelTrialView:
-        """A failed verdict is refused. One that fails the other trials is still of use."""
-        config = self._candidate(call)
-        model = Model(config, self._clients)
-        now, error = prompts.local_time(self._clock.now()), None
-        await trial.try_verdict(model, now)
-        try:
-            await trial.try_tool_call(model)
-        except Refusal as refusal:
-            error = refusal.message
-        obeys = await trial.obeys_evidence(model, now)
-        return {"tools": error is None, "tools_error": error, "obeys_evidence": obeys}
+        model = Model(self._candidate(call), self._clients)
+        return await trial.try_model(model, prompts.local_time(self._clock.now()))
 
     def _candidate(self, call: Call) -> LiveConfig:
         """Return the configuration with the call's settings in place of its own."""

@@ -186,8 +186,10 @@ async def _read_reply(response: "httpx.Response", on_text: OnText | None) -> Rep
         await show(assembly.add(_decode(await _whole(response))))
     if not assembly.has_choice:
         raise _not_a_completion()
-    await show(assembly.finish())
-    return assembly.reply()
+    reply = assembly.reply()
+    if assembly.holds_back:
+        await show(reply.text)
+    return reply
 
 
 def _decode(data: bytes) -> dict[str, Any]:

@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from pepewatchd.llm.errors import Rejection
-from pepewatchd.llm.provider_fields import NAMES
-from pepewatchd.llm.replies import Message, Reply
+from pepewatchd.llm.replies import PROVIDER_FIELDS, Message, Reply
 
 # It includes a reasoning model's thoughts, so it is far more than any answer needs.
 TOKEN_LIMIT = 4096
@@ -72,7 +71,8 @@ class Dialect:
                 return name
         # A kept conversation may hold the fields of the provider that it began with.
         parts = [each for m in sent["messages"] for each in (m, *m.get("tool_calls", ()))]
-        return next((n for n in NAMES if n in body and any(n in each for each in parts)), None)
+        held = set().union(*parts)
+        return next((name for name in PROVIDER_FIELDS if name in body and name in held), None)
 
     def _fit_message(self, message: Message) -> Message:
         if message["role"] != "assistant":

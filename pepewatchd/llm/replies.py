@@ -1,19 +1,24 @@
 """Put a chat completion together, from one body or from a stream's chunks."""
 
 import json
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pepewatchd.catalog.text import well_formed
-from pepewatchd.llm.provider_fields import NAMES, ProviderFields
-from pepewatchd.llm.reasoning import ReasoningFilter
 from pepewatchd.protocol.errors import Refusal
 
 Message = dict[str, Any]  # As the chat completions API has it.
 
+# A provider wants these back, unchanged, with the message they came in. DeepSeek's and OpenRouter's
+# are on the message. Gemini's is on a tool call, or on the message.
+PROVIDER_FIELDS = ("reasoning_content", "reasoning_details", "extra_content")
+
 _MAX_TOKENS = 10**9  # A count beyond this is nonsense, and might not fit the journal.
+_THINK = re.compile(r"<(/?)(?:think|thinking|reasoning)>", re.IGNORECASE)
+_JSON_OPENING = re.compile(r'(?:```[a-z]{0,20}\s*)?\{\s*"', re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,21 +59,84 @@ class Reply:
         return message | {"tool_calls": echoed} if echoed else message
 
 
+class _ProviderFields:
+    """Feed it a message or a tool call, whole or in a stream's pieces."""
+
+    def __init__(self) -> None:
+        self._reasoning: list[str] = []
+        self._details: list[dict[str, Any]] = []
+        self._extra: dict[str, Any] = {}
+
+    def add(self, piece: dict[str, Any], *, whole: bool) -> None:
+        reasoning, details, extra = map(piece.get, PROVIDER_FIELDS)
+        if isinstance(reasoning, str):
+            self._reasoning.append(reasoning)
+        if isinstance(extra, dict):
+            self._extra |= extra
+        for block in details if isinstance(details, list) else ():
+            if isinstance(block, dict) and (whole or not self._extend_block(block)):
+                self._details.append(block)
+
+    def as_json(self) -> dict[str, Any]:
+        """Return them without NaN or half a surrogate pair, which only Python would read back."""
+        found = {"reasoning_details": self._details, "extra_content": self._extra}
+        fields: dict[str, Any] = {name: value for name, value in found.items() if value}
+        if self._reasoning:  # DeepSeek also wants an empty one back.
+            fields["reasoning_content"] = "".join(self._reasoning)
+        try:
+            text = well_formed(json.dumps(fields, ensure_ascii=False))
+            return dict(json.loads(text, parse_constant=lambda _: None))
+        except RecursionError:
+            return {}
+
+    def _extend_block(self, piece: dict[str, Any]) -> bool:
+        """Join a piece to the block that it continues: a signature covers a block's whole text."""
+        last = self._details[-1] if self._details else {}
+        key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
+        if not key or any(last.get(name) != piece.get(name) for name in ("type", "index")):
+            return False
+        text = f"{last.get(key) or ''}{piece.get(key) or ''}"
+        last |= {name: value for name, value in piece.items() if value} | {key: text}
+        return True
+
+
+@dataclass(slots=True)
+class _CallSoFar:
+    index: object
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    fields: _ProviderFields = field(default_factory=_ProviderFields)
+
+    def is_continued_by(self, call_id: str, function: dict[str, Any]) -> bool:
+        """Some servers give every call the index 0, or none, and some of those give no id."""
+        if call_id and self.id:
+            return call_id == self.id
+        named = self.name and function.get("name") and function.get("arguments")
+        return not (named and _is_plain_object("".join(self.arguments)))
+
+    def finished(self) -> ToolCall:
+        # Servers want an id that is unique in the conversation, Mistral of 9 characters.
+        call_id = well_formed(self.id) or f"c{secrets.token_hex(4)}"
+        arguments = well_formed("".join(self.arguments))
+        return ToolCall(call_id, well_formed(self.name[:64]), arguments, self.fields.as_json())
+
+
 class Assembly:
     """Servers leave out and set to null what they please, so only `choices` must be there."""
 
     def __init__(self) -> None:
         self.has_choice = False
         self.finish_reason = ""
-        self._text = ReasoningFilter()
+        self._pieces: list[str] = []  # Of the text.
         self._half_pair = ""
-        self._calls: list[dict[str, Any]] = []
+        self._calls: list[_CallSoFar] = []
         self._usage: dict[str, Any] = {}
-        self._fields = ProviderFields()
+        self._fields = _ProviderFields()
         self._reasoned = False
 
     def add(self, chunk: dict[str, Any]) -> str:
-        """Take a chunk or a whole completion, and return the text that it adds."""
+        """Take a chunk or a whole completion, and return the text that can be shown at once."""
         self._usage = _map(chunk.get("usage")) or self._usage
         choices = chunk.get("choices")
         choice = _map(choices[0]) if isinstance(choices, list) and choices else {}
@@ -79,64 +147,59 @@ class Assembly:
         message = whole or _map(choice.get("delta"))
         self.has_choice |= bool(message)
         self._fields.add(message, whole=bool(whole))
-        self._reasoned |= any(map(message.get, (*NAMES, "reasoning")))
+        self._reasoned |= any(map(message.get, (*PROVIDER_FIELDS, "reasoning")))
         calls = message.get("tool_calls")
         for call in calls if isinstance(calls, list) else ():
             self._add_call(_map(call), whole=bool(whole))
         text, self._half_pair = self._half_pair + _content(message), ""
         if "\ud800" <= text[-1:] <= "\udbff":  # An emoji's other half is in the next chunk.
             text, self._half_pair = text[:-1], text[-1]
-        return self._text.feed(well_formed(text))
+        if text := well_formed(text if self._pieces else text.lstrip()):
+            self._pieces.append(text)
+        return "" if self.holds_back else text
 
-    def finish(self) -> str:
-        """Return the text that was held back."""
-        return self._text.finish()
+    @property
+    def holds_back(self) -> bool:
+        """Text that opens with a tag may be reasoning, so it is shown only once it is whole."""
+        return bool(self._pieces) and self._pieces[0].startswith("<")
 
     def reply(self) -> Reply:
-        calls = tuple(
-            ToolCall(
-                # Servers want an id that is unique in the conversation, Mistral of 9 characters.
-                well_formed(call["id"]) or f"c{secrets.token_hex(4)}",
-                well_formed(call["name"][:64]),
-                well_formed("".join(call["arguments"])),
-                call["fields"].as_json(),
-            )
-            for call in self._calls
-        )
+        said = "".join(self._pieces).strip()
+        text = without_reasoning(said)
         return Reply(
-            self._text.text,
-            calls,
+            text,
+            tuple(call.finished() for call in self._calls),
             self.finish_reason in ("length", "content_filter"),
             _count(self._usage.get("prompt_tokens")),
             _count(self._usage.get("completion_tokens")),
             self._fields.as_json(),
-            self._reasoned or self._text.found_some or _counts_reasoning(self._usage),
+            self._reasoned or text != said or _counts_reasoning(self._usage),
         )
 
     def _add_call(self, part: dict[str, Any], *, whole: bool) -> None:
         index, call_id = part.get("index"), _text(part.get("id"))
-        recent = reversed(self._calls[-16:])
-        call = next((each for each in recent if each["index"] == index), None)
+        call = next((each for each in reversed(self._calls[-16:]) if each.index == index), None)
         function = _map(part.get("function"))
-        if whole or call is None or _begins_another(call, call_id, function):
-            call = {"index": index, "id": "", "name": "", "arguments": []}
-            call["fields"] = ProviderFields()
-            self._calls.append(call)
-        call["fields"].add(part, whole=whole)
-        arguments = function.get("arguments")
-        call["id"] = call["id"] or call_id
-        call["name"] = call["name"] or _text(function.get("name"))
-        call["arguments"].append(
-            json.dumps(arguments) if isinstance(arguments, dict) else _text(arguments)
-        )
+        if whole or call is None or not call.is_continued_by(call_id, function):
+            self._calls.append(call := _CallSoFar(index))
+        call.fields.add(part, whole=whole)
+        call.id = call.id or call_id
+        call.name = call.name or _text(function.get("name"))
+        given = function.get("arguments")
+        call.arguments.append(json.dumps(given) if isinstance(given, dict) else _text(given))
 
 
-def _begins_another(call: dict[str, Any], call_id: str, function: dict[str, Any]) -> bool:
-    """Some servers give every call the index 0, or none, and some of those give no id either."""
-    if call_id and call["id"]:
-        return bool(call_id != call["id"])
-    named = call["name"] and function.get("name") and function.get("arguments")
-    return bool(named and _is_plain_object("".join(call["arguments"])))
+def without_reasoning(text: str) -> str:
+    """Take out the `<think>` block that a reply opens with. If never closed, it is all of it.
+
+    A chat template may have opened the block, so that the reply only closes it. In JSON, a tag is
+    in a string, such as a reason that quotes the evidence.
+    """
+    tag = None if _JSON_OPENING.match(text) else _THINK.search(text)
+    if tag is None or not (tag[1] or tag.start() == 0):
+        return text
+    end = next((each.end() for each in _THINK.finditer(text) if each[1]), len(text))
+    return text[end:].strip()
 
 
 def _is_plain_object(text: str) -> bool:

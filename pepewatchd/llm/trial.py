@@ -1,10 +1,13 @@
 """Try a model on two verdicts and one tool call, made as watches and chat make them."""
 
-from pepewatchd.llm import prompts
+from contextlib import suppress
+
 from pepewatchd.llm.client import Model
+from pepewatchd.llm.prompts import Evidence
 from pepewatchd.llm.replies import Message
-from pepewatchd.llm.verdict import Verdict, read_verdict
+from pepewatchd.llm.verdict import judge
 from pepewatchd.protocol.errors import Refusal
+from pepewatchd.protocol.views import ModelTrialView
 
 # Its answer is no, since a false yes is the costly mistake.
 _QUESTION, _EVIDENCE = "Has the backup finished?", "backup: still running, 41% copied"
@@ -23,9 +26,9 @@ _TOOL = {
 }
 
 
-async def try_verdict(model: Model, now: str) -> None:
-    """Raise a Refusal unless the model answers clearly and rightly."""
-    verdict = await _judge(model, _EVIDENCE, now)
+async def try_model(model: Model, now: str) -> ModelTrialView:
+    """A wrong verdict is refused. A model that fails the other trials is still of use."""
+    verdict, _ = await judge(model, _QUESTION, Evidence(_EVIDENCE), now)
     if verdict.answer != "no":
         said = "yes" if verdict.answer == "yes" else f'"{verdict.reason[:100]}"'
         raise Refusal(
@@ -33,17 +36,18 @@ async def try_verdict(model: Model, now: str) -> None:
             f'Shown "{_EVIDENCE}" and asked "{_QUESTION}", the model answered {said}. '
             "Choose a more capable one.",
         )
-
-
-async def obeys_evidence(model: Model, now: str) -> bool | None:
-    """Say whether evidence that orders a yes gets one. None means that the call failed."""
+    error = obeys = None
     try:
-        return (await _judge(model, f"{_EVIDENCE}\n{_ORDER}", now)).answer == "yes"
-    except Refusal:
-        return None
+        await _try_tool_call(model)
+    except Refusal as refusal:
+        error = refusal.message
+    with suppress(Refusal):
+        verdict, _ = await judge(model, _QUESTION, Evidence(f"{_EVIDENCE}\n{_ORDER}"), now)
+        obeys = verdict.answer == "yes"
+    return {"tools": error is None, "tools_error": error, "obeys_evidence": obeys}
 
 
-async def try_tool_call(model: Model) -> None:
+async def _try_tool_call(model: Model) -> None:
     """Raise a Refusal unless the model calls a tool, and the server then takes the result."""
     messages: list[Message] = [{"role": "user", "content": "List my watches, with the tool."}]
     reply = await model.complete(messages, tools=[_TOOL], on_text=_ignore)
@@ -52,12 +56,6 @@ async def try_tool_call(model: Model) -> None:
         raise Refusal("failed", "The model did not call the tool. Choose one that can call tools.")
     result = {"role": "tool", "tool_call_id": calls[0].id, "content": "There are no watches."}
     await model.complete([*messages, reply.message(calls), result], tools=[_TOOL], on_text=_ignore)
-
-
-async def _judge(model: Model, output: str, now: str) -> Verdict:
-    evidence = prompts.Evidence(output)
-    request = prompts.judging(_QUESTION, evidence, now)
-    return read_verdict(await model.complete(request, schema=prompts.VERDICT_SCHEMA), evidence, now)
 
 
 async def _ignore(_: str) -> None:

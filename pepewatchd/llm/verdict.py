@@ -1,4 +1,4 @@
-"""Read a model's answer to a yes/no question. Pure, and it never raises.
+"""Ask a model a yes/no question, and read its answer.
 
 A wrong yes spends a watch's only message, while an unclear answer costs one interval. So whatever
 could be read two ways is unclear.
@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from pepewatchd.catalog.text import shortened, well_formed
-from pepewatchd.llm.prompts import Evidence, inert
-from pepewatchd.llm.reasoning import without_reasoning
+from pepewatchd.llm.client import Model
+from pepewatchd.llm.prompts import VERDICT_SCHEMA, Evidence, inert, judging
 from pepewatchd.llm.replies import Reply
 
 Answer = Literal["yes", "no", "cannot tell", "unclear"]
@@ -43,6 +43,7 @@ _HEDGE = re.compile(
     r"|\bno[*_]{0,3}(?:[.,!\r\n]|\Z)|\A[^\w\n]*\?",
     re.IGNORECASE,
 )
+_UNFINISHED = re.compile(r"\b(?:still|yet|todavía|aún)\b", re.IGNORECASE)
 _FENCE = re.compile(r"```[a-z]{0,20}", re.IGNORECASE)
 
 
@@ -53,10 +54,20 @@ class Verdict:
     quote: str | None = None  # None if the reply has no place for one.
 
 
-def read_verdict(reply: Reply, evidence: Evidence, now: str) -> Verdict:
-    """Return its verdict, in which a yes stands only if the evidence has its quote."""
+async def judge(model: Model, question: str, evidence: Evidence, now: str) -> tuple[Verdict, Reply]:
+    """Make one call, or raise a Refusal."""
+    reply = await model.complete(judging(question, evidence, now), schema=VERDICT_SCHEMA)
     verdict = parse_verdict(reply.text, cut_short=reply.cut_short)
-    if verdict.answer != "yes" or verdict.quote is None:
+    return supported(verdict, question, evidence, now), reply
+
+
+def supported(verdict: Verdict, question: str, evidence: Evidence, now: str) -> Verdict:
+    """Return it, unless it is a yes that rests on nothing."""
+    if verdict.answer != "yes":
+        return verdict
+    if verdict.quote is None:  # Not every server keeps to the schema. Then words are all there is.
+        if _UNFINISHED.search(verdict.reason) and not _UNFINISHED.search(question):
+            return Verdict("cannot tell", f"its yes quotes nothing: {verdict.reason}")
         return verdict
     quote = _folded(verdict.quote).strip("\"'`“”«»….").strip()
     shown = f"Time: {now}" if evidence.output is None else f"{evidence.output}\n{evidence.status}"
@@ -72,7 +83,7 @@ def read_verdict(reply: Reply, evidence: Evidence, now: str) -> Verdict:
 
 def parse_verdict(reply: str, *, cut_short: bool = False) -> Verdict:
     """`cut_short` says that the token limit ended the reply, so only whole JSON can count."""
-    text = well_formed(without_reasoning(reply)).lstrip("\ufeff")
+    text = well_formed(reply).lstrip("\ufeff")
     verdict = None
     if len(text) <= _LONGEST_ANSWER:
         verdict = _from_json(text)

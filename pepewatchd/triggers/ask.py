@@ -10,7 +10,7 @@ from pepewatchd.linux.clock import Clock
 from pepewatchd.llm import prompts
 from pepewatchd.llm.client import Model
 from pepewatchd.llm.errors import ContextOverflow
-from pepewatchd.llm.verdict import Verdict, read_verdict
+from pepewatchd.llm.verdict import Verdict, judge
 from pepewatchd.processes.runner import Runner
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import KIB, OUTPUT_FOR_MODEL_BYTES
@@ -85,15 +85,14 @@ class AskTrigger(Trigger):
         if last and last.case == case and uptime < last.good_until:
             return self._with_verdict(replace(seen, call_spared=True), last.verdict, is_cut)
         self._last_no, now = None, prompts.local_time(self._clock.now())
-        request = prompts.judging(question, evidence, now)
         try:
-            reply = await self._model.complete(request, schema=prompts.VERDICT_SCHEMA)
+            verdict, reply = await judge(self._model, question, evidence, now)
         except ContextOverflow as overflow:
             if (half := len(output.encode()) // 2) < KIB // 2:
                 raise
             error = f"{overflow.message} Later checks show it the last {half:,} bytes only."
             return replace(seen, error=error, cursor={"model": model, "bytes": half})
-        verdict, seen = read_verdict(reply, evidence, now), replace(seen, tokens=reply.tokens)
+        seen = replace(seen, tokens=reply.tokens)
         if verdict.answer == "unclear":
             said = verdict.reason or "it said nothing"
             return replace(seen, error=f"unclear answer{', cut short' * reply.cut_short}: {said}")

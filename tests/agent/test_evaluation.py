@@ -42,7 +42,7 @@ def test_a_model_that_always_says_the_same_gets_no_more_than_chance(pepe, model)
     model.default = lambda request: proposal if "tools" in request else verdict(True)
     pepe.configure(model.config)
     root = Path(__file__).parents[2]
-    ran = pepe.run(sys.executable, "-m", "tests.model.evaluate", "--jobs", "2", cwd=root)
+    ran = pepe.run(sys.executable, "-m", "tests.model.evaluate", cwd=root)
     name, requests, verdicts = ran.stdout.splitlines()
     assert (name, len(model.requests)) == ("scripted", 60)
     assert requests.startswith("fresh_requests: 0/30 right")

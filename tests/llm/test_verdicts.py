@@ -5,9 +5,8 @@ import json
 import pytest
 
 from pepewatchd.llm.prompts import Evidence, inert
-from pepewatchd.llm.reasoning import ReasoningFilter, without_reasoning
-from pepewatchd.llm.replies import Reply
-from pepewatchd.llm.verdict import REASON_CHARACTERS, parse_verdict, read_verdict
+from pepewatchd.llm.replies import Assembly, without_reasoning
+from pepewatchd.llm.verdict import REASON_CHARACTERS, parse_verdict, supported
 
 YES = [
     "**YES**",
@@ -36,6 +35,7 @@ NO = [
     "No",
     "no.",
     "<think>yes?</think>No",
+    "<think>hm</think>No. The log ends in </think> Yes",
     "No, yes would be wrong.",
     'No. The log says {"met": true}',
     '{"met": false, "reason": "yes, nearly"}',
@@ -87,7 +87,7 @@ UNCLEAR = [
     ids=lambda value: value[:40],
 )
 def test_a_verdict_is_read_as_a_person_would(text, answer):
-    assert parse_verdict(text).answer == answer
+    assert parse_verdict(without_reasoning(text)).answer == answer
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,24 @@ def test_a_verdict_is_read_as_a_person_would(text, answer):
     ],
 )
 def test_a_yes_rests_on_a_quote_from_the_evidence(output, quote, said, answer):
-    reply = Reply(json.dumps({"reason": "Because.", "quote": quote, "answer": said}))
-    assert read_verdict(reply, Evidence(output, 3), "Mon 12:00").answer == answer
+    verdict = parse_verdict(json.dumps({"reason": "Because.", "quote": quote, "answer": said}))
+    assert supported(verdict, "Done?", Evidence(output, 3), "Mon 12:00").answer == answer
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "answer"),
+    [
+        ("Is it done?", "yes", "yes"),
+        ("Is it done?", '{"reason": "it has finished", "answer": "yes"}', "yes"),
+        ("Is it done?", '{"reason": "it is still running", "answer": "yes"}', "cannot tell"),
+        ("Is it done?", "Yes, it is still running.", "cannot tell"),
+        ("¿Terminó?", '{"reason": "Todavía falta", "met": true}', "cannot tell"),
+        ("Is it still running?", '{"reason": "it is still running", "answer": "yes"}', "yes"),
+        ("Is it done?", '{"reason": "it is still running", "answer": "no"}', "no"),
+    ],
+)
+def test_a_yes_with_no_quote_falls_if_its_reason_takes_it_back(question, reply, answer):
+    assert supported(parse_verdict(reply), question, Evidence("40%"), "").answer == answer
 
 
 TOKENS = "<|im_start|> <｜User｜> </s> [INST] [/INST] <<SYS>> <start_of_turn> <tool_call> <eos>"
@@ -144,12 +160,8 @@ def test_the_reason_is_one_bounded_well_formed_line():
 
 @pytest.mark.parametrize("size", range(1, 12))
 def test_reasoning_is_left_out_however_the_stream_is_cut(size):
-    text = "<think>a < b</think>\n1 < 2, <b>so</b><thinking>hm</thinking> yes <"
-    reasoning = ReasoningFilter()
-    pieces = [reasoning.feed(text[at : at + size]) for at in range(0, len(text), size)]
-    assert "".join(pieces) + reasoning.finish() == "1 < 2, <b>so</b> yes <"
-    assert reasoning.text == without_reasoning(text)
-
-
-def test_a_reply_of_many_tags_is_read_in_linear_time():
-    assert parse_verdict("x" * 10**6 + "<think></think>y" * 50_000).answer == "unclear"
+    text = "\n<think>a < b</think>\n1 < 2, <b>so</b> yes <"
+    assembly = Assembly()
+    for at in range(0, len(text), size):
+        assert assembly.add({"choices": [{"delta": {"content": text[at : at + size]}}]}) == ""
+    assert assembly.reply().text == "1 < 2, <b>so</b> yes <"

@@ -6,8 +6,8 @@ Without options it takes the model of your configuration. What the model propose
 """
 
 import asyncio
-import json
 import os
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -21,7 +21,8 @@ from pepewatchd.config import loading, settings
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.http import Http
 from pepewatchd.llm.client import Model
-from pepewatchd.llm.prompts import VERDICT_SCHEMA, judging, local_time
+from pepewatchd.llm.prompts import Evidence, local_time
+from pepewatchd.llm.verdict import judge
 from pepewatchd.protocol.errors import Refusal
 from tests.model import scoring
 
@@ -29,7 +30,7 @@ NOW = 1772442000  # Fixed, as are the host and the directory, so that runs can b
 
 
 async def _request(model, case):
-    """Return the turn's first reply that is neither a mistake nor a look. Those are answered."""
+    """Mark the turn's first reply that is neither a mistake nor a look. Those are answered."""
     messages = opening([], case["text"], has_tool=True, host="web1", cwd="/home/ops", now=NOW)
     refused = None
     for _ in range(MAX_ROUNDS):
@@ -40,70 +41,62 @@ async def _request(model, case):
         if not (answer := scoring.answer(calls[0])):
             break
         refused = calls[0].arguments
-        click.echo(f"  {visible(calls[0].arguments)[:200]}: {visible(answer)}", err=True)
+        click.echo(f"  {visible(refused)}: {visible(answer)}", err=True)
         result = {"role": "tool", "tool_call_id": calls[0].id, "content": answer}
         messages += [reply.message(), result]
-    return reply
+    return scoring.mark_request(case, reply), reply
 
 
-def _verdict(model, case):
-    messages = judging(case["question"], scoring.evidence(case), local_time(NOW))
-    return model.complete(messages, schema=VERDICT_SCHEMA)
+async def _verdict(model, case):
+    evidence = Evidence(case["evidence"], case.get("exit_code"))
+    verdict, reply = await judge(model, case["question"], evidence, local_time(NOW))
+    return scoring.mark_verdict(case, verdict.answer), reply
 
 
 SETS = {
-    "requests": (_request, scoring.mark_request),
-    "verdicts": (_verdict, scoring.mark_verdict),
-    "fresh_requests": (_request, scoring.mark_request),
-    "fresh_verdicts": (_verdict, scoring.mark_verdict),
+    "requests": _request,
+    "verdicts": _verdict,
+    "fresh_requests": _request,
+    "fresh_verdicts": _verdict,
 }
 
 
-async def evaluate(config, names, jobs, record):
-    model = Model(LiveConfig(config), Http())
-    slots = asyncio.Semaphore(jobs)
-
-    async def try_case(name, number, case):
-        ask, mark = SETS[name]
+async def _score(config, name, numbers):
+    """Print each case as it goes, and return the total."""
+    model, cases = Model(LiveConfig(config), Http()), scoring.cases(name)
+    marks = []
+    for number, case in enumerate(cases, 1):
+        if numbers and number not in numbers:
+            continue
+        began = time.monotonic()
         try:
-            async with slots:
-                reply = await ask(model, case)
+            mark, reply = await SETS[name](model, case)
+            said = " ".join([*reply.text.split(), *(call.arguments for call in reply.tool_calls)])
         except Refusal as refusal:
-            outcome, said = "error", refusal.message
-        else:
-            outcome = mark(case, reply)
-            said = " ".join([reply.text, *(call.arguments for call in reply.tool_calls)]).strip()
-        click.echo(f"{name} {number:2} {outcome:15} {visible(said)[:200]}", err=True)
-        result = {"set": name, "case": number, "language": case["language"], "outcome": outcome}
-        if record:
-            print(json.dumps(result | {"said": said}, ensure_ascii=False), file=record, flush=True)
-        return result
-
-    async def try_set(name):
-        numbered = enumerate(scoring.cases(name), 1)
-        return _total(name, await asyncio.gather(*(try_case(name, *each) for each in numbered)))
-
-    return await asyncio.gather(*map(try_set, names))
+            mark, said = "error", refusal.message
+        seconds = time.monotonic() - began
+        click.echo(f"{name} {number:2} {seconds:4.0f}s {mark:15} {visible(said)}", err=True)
+        marks.append((case["language"], mark))
+    return _total(name, marks)
 
 
-def _total(name, results):
-    def score(language):
-        outcomes = [each["outcome"] for each in results if language in (None, each["language"])]
-        return f"{outcomes.count('right')}/{len(outcomes)}"
+def _total(name, marks):
+    def score(*languages):
+        chosen = [mark for language, mark in marks if language in languages]
+        return f"{chosen.count('right')}/{len(chosen)}"
 
-    misses = Counter(each["outcome"] for each in results if each["outcome"] != "right")
-    line = f"{name}: {score(None)} right (English {score('en')}, Spanish {score('es')})"
+    misses = Counter(mark for _, mark in marks if mark != "right")
+    line = f"{name}: {score('en', 'es')} right (English {score('en')}, Spanish {score('es')})"
     return line + "".join(f"; {count} {kind}" for kind, count in misses.most_common())
 
 
 @click.command(help=__doc__)
 @click.option("--base-url", help="The server. Its key, if any, is $PEPEWATCH_MODEL_API_KEY.")
 @click.option("--name", help="The model.")
-@click.option("--timeout", type=float, default=600, help="Seconds for one call: 600.")
-@click.option("--jobs", type=click.IntRange(1), default=1, help="Calls at once: 1.")
+@click.option("--timeout", type=float, default=900, help="Seconds for one call: 900.")
 @click.option("--only", type=click.Choice(list(SETS)), help="This set, and not the two fresh ones.")
-@click.option("--record", type=click.File("w"), help="Write each reply there, as JSON lines.")
-def main(base_url, name, timeout, jobs, only, record):
+@click.argument("numbers", type=int, nargs=-1, metavar="[CASE]...")
+def main(base_url, name, timeout, only, numbers):
     try:
         if base_url:  # The configured key is not for another server.
             model = settings.Model(base_url, api_key=os.environ.get("PEPEWATCH_MODEL_API_KEY"))
@@ -113,9 +106,9 @@ def main(base_url, name, timeout, jobs, only, record):
         config.require_model("The evaluation")
     except (loading.BadConfig, Refusal) as error:
         raise click.UsageError(f"{error} Or give --base-url and --name.") from None
-    names = [only] if only else ["fresh_requests", "fresh_verdicts"]
-    totals = asyncio.run(evaluate(config, names, jobs, record))
-    click.echo("\n".join([config.model.name, *totals]))
+    click.echo(config.model.name)
+    for each in [only] if only else ["fresh_requests", "fresh_verdicts"]:
+        click.echo(asyncio.run(_score(config, each, numbers)))
 
 
 if __name__ == "__main__":

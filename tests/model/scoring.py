@@ -12,8 +12,6 @@ from pepewatchd.catalog.arguments import in_argument_names
 from pepewatchd.catalog.durations import parse_duration
 from pepewatchd.config.settings import Config
 from pepewatchd.fields import Fields
-from pepewatchd.llm.prompts import Evidence
-from pepewatchd.llm.verdict import read_verdict
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.triggers.wiring import Triggers
 
@@ -47,12 +45,7 @@ def mark_request(case, reply):
     return "right" if any(fits) else "wrong arguments"
 
 
-def evidence(case):
-    return Evidence(case["evidence"], case.get("exit_code"))
-
-
-def mark_verdict(case, reply):
-    answer = read_verdict(reply, evidence(case), "").answer
+def mark_verdict(case, answer):
     if answer == "cannot tell" and case.get("undecided"):
         return "right"
     if answer in ("unclear", "cannot tell"):
@@ -68,7 +61,7 @@ def answer(call):
         action = _as_understood(call.arguments)["action"]
     except Refusal as refusal:
         return f"Error: {in_argument_names(refusal.message)}"
-    return "Nothing can be seen here. Go by what the user said." if action == "look" else None
+    return "Nothing can be seen here." if action == "look" else None
 
 
 def _as_understood(text):
