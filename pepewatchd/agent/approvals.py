@@ -8,7 +8,7 @@ follows from its events, and so happens even if the client has left.
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -43,37 +43,29 @@ PARTICIPLES = {
     "create": "created", "edit": "changed", "cancel": "cancelled", "pause": "paused",
     "check": "checked", "run": "run",
 }  # fmt: skip
+_ADMITTED = ("created", "edited")
 _PERSONAL = ("terminal:", "telegram:")  # A web client would take any message for the fire.
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(repr=False, eq=False)
 class Approvals:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        clock: Clock,
-        admission: Admission,
-        control: Control,
-        views: Views,
-        tasks: Tasks,
-        new_key: Callable[[], str],
-        job_admission: Callable[[], JobAdmission],
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._clock = clock
-        self._admission = admission
-        self._control = control
-        self._views = views
-        self._tasks = tasks
-        self._new_key = new_key
-        self._job_admission = job_admission
+    _ledger: Ledger
+    _config: LiveConfig
+    _clock: Clock
+    _admission: Admission
+    _control: Control
+    _views: Views
+    _tasks: Tasks
+    _new_key: Callable[[], str]
+    _job_admission: Callable[[], JobAdmission]
+
+    def __post_init__(self) -> None:
         self.changes = Changes()  # By the id of an approval.
         self.unresolved: dict[str, Approval] = {}  # It awaits its answer, or its check's result.
         self._open: dict[str, Approval] = {}
-        self._expiries = Agenda(clock, self._expire)
+        self._expiries = Agenda(self._clock, self._expire)
 
     def start(self) -> None:
         self._ledger.subscribe(self._follow)
@@ -132,10 +124,9 @@ class Approvals:
         except Refusal as refusal:
             if refusal.code == "disk_full":  # It stays open, for another try.
                 raise
-            failed = await self._close(
-                approval, "failed", f"{_not_done(approval)} {refusal.message}"
-            )
-            raise Refusal(refusal.code, failed.text) from None
+            text = f"{_not_done(approval)} {refusal.message}"
+            await self._close(approval, "failed", text)
+            raise Refusal(refusal.code, text) from None
 
     async def resolution(self, approval_id: str) -> Resolution:
         """Wait until the approval has been answered and carried out, or has expired."""
@@ -151,12 +142,7 @@ class Approvals:
         watch = resolution.watch(self._ledger.durable)
         # One that was not prepared goes on from earlier checks.
         is_prepared = isinstance(approval.proposal, Proposal) and approval.proposal.prepared
-        if (
-            watch
-            and resolution.kind in ("created", "edited")
-            and approval.from_chat
-            and is_prepared
-        ):
+        if watch and is_prepared and approval.from_chat and resolution.kind in _ADMITTED:
             with suppress(Refusal):
                 return await self._views.once_checked(watch.key)
         return None

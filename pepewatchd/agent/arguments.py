@@ -8,11 +8,11 @@ import json
 import re
 from typing import Any
 
-from pepewatchd.catalog import JOINS, OPTIONS
+from pepewatchd.catalog import OPTIONS
 from pepewatchd.catalog import arguments as flat
-from pepewatchd.catalog.arguments import KINDS, OFFERED, Arguments, Schema
+from pepewatchd.catalog.arguments import JOIN_MEANINGS, KINDS, OFFERED, Arguments, Schema
 from pepewatchd.catalog.text import well_formed
-from pepewatchd.protocol.errors import Refusal, did_you_mean
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import TEXT_BYTES
 
 ACTIONS = ("create", "list", "pause", "resume", "cancel", "edit", "explain", "show", "look")
@@ -58,7 +58,7 @@ PARAMETERS: Schema = {
     },
     **{
         name: {"type": "array", "items": _PART, "description": f"{meaning}, each with its rules"}
-        for name, meaning in flat.JOIN_MEANINGS.items()
+        for name, meaning in JOIN_MEANINGS.items()
     },
     **_LAST,
 }
@@ -80,7 +80,7 @@ def read_arguments(text: str) -> Arguments:
     if given is None:
         raise _mistake("The arguments are not one whole JSON object. Call the tool again.")
     arguments = _read(given)
-    for name in arguments.keys() & {join.name for join in JOINS}:
+    for name in arguments.keys() & JOIN_MEANINGS:
         arguments[name] = [_read(each) for each in flat.as_groups(name, arguments[name])]
     if "action" not in arguments:
         raise _mistake(f"action is missing. Use one of: {', '.join(ACTIONS)}.")
@@ -96,24 +96,15 @@ def watch_request(arguments: Arguments, kind: str | None = None) -> Arguments:
     del given["action"]
     name = given.pop("id", None)
     given["description"] = None if kind else given.get("description", name)
-    for join in given.keys() & {join.name for join in JOINS}:
+    for join in given.keys() & JOIN_MEANINGS:
         given[join] = [_with_subject_named(each, None) for each in given[join]]
     return flat.watch_request(given, kind)
 
 
 def _read(given: Arguments) -> Arguments:
-    """Models fill unused arguments with blanks, which go. A rule's 0 is no blank."""
-    arguments = {}
-    for name, value in given.items():
-        is_rule = name in flat.RULE_NAMES
-        is_zero = type(value) is int and is_rule and _KNOWN[name]["type"] == "string"
-        if not is_zero and (not value or (isinstance(value, str) and not value.strip())):
-            continue
-        if name not in _KNOWN:
-            name = well_formed(name[:80])
-            raise _mistake(f"There is no argument '{name}'.{did_you_mean(name, list(PARAMETERS))}")
-        arguments[name] = _typed(name, value)
-    return arguments
+    given = {name: "" if str(value).isspace() else value for name, value in given.items()}
+    filled = flat.without_blanks(given, list(_KNOWN))
+    return {name: _typed(name, value) for name, value in filled.items()}
 
 
 def _with_subject_named(arguments: Arguments, present: str | None) -> Arguments:

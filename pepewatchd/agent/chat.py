@@ -25,19 +25,13 @@ class _Line:
     turn: Turn | None = None  # The one under way, unless a reset has disowned it.
 
 
+@dataclass(repr=False, eq=False)
 class Chat:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        channels: Channels,
-        new_turn: Callable[[Asking, list[Message]], Turn],
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._channels = channels
-        self._new_turn = new_turn
-        self._lines: dict[str, _Line] = {}
+    _ledger: Ledger
+    _config: LiveConfig
+    _channels: Channels
+    _new_turn: Callable[[Asking, list[Message]], Turn]
+    _lines: dict[str, _Line] = field(default_factory=dict)
 
     async def prompt(self, asking: Asking) -> Turn:
         """Return the turn once it is over, or raise a Refusal."""
@@ -54,7 +48,7 @@ class Chat:
         if line.length >= MAX_IN_LINE:
             raise Refusal("busy", f"{MAX_IN_LINE} messages await their reply. Wait for those.")
         if line.turn:
-            line.turn.stop_waiting()
+            line.turn.tool.stop_waiting()
         line.length += 1
         try:
             async with line.lock:
@@ -67,7 +61,7 @@ class Chat:
     async def reset(self, conversation: str) -> None:
         """Forget what was said. Watches and open requests stay."""
         if (line := self._lines.get(conversation)) and line.turn:
-            line.turn.stop_waiting()
+            line.turn.tool.stop_waiting()
             line.turn = None
         await history.forget(self._ledger, conversation)
 
@@ -75,7 +69,7 @@ class Chat:
         ledger = self._ledger
         turn = line.turn = self._new_turn(asking, history.recall(ledger.head, conversation))
         if line.length > 1:
-            turn.stop_waiting()
+            turn.tool.stop_waiting()
         saved = None
         try:
             await turn.run()

@@ -5,6 +5,7 @@ has no tools: whoever wrote that output must not get to drive one.
 """
 
 import json
+from dataclasses import dataclass
 
 from pepewatchd.agent import outcomes
 from pepewatchd.agent.asking import Asking
@@ -28,12 +29,12 @@ _SHOWN_CHARACTERS = 1000
 _DETAILS = ("Created", "Started", "After", "Start", "Deadline", "Gives up", "Fired", "Ended")
 
 
+@dataclass(repr=False, eq=False)
 class Reports:
-    def __init__(self, ledger: Ledger, clock: Clock, views: Views, asking: Asking) -> None:
-        self._ledger = ledger
-        self._clock = clock
-        self._views = views
-        self._asking = asking
+    _ledger: Ledger
+    _clock: Clock
+    _views: Views
+    _asking: Asking
 
     def find(self, name: str) -> Tracked:
         """Return a watch whose details may be told here."""

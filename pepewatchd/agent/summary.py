@@ -17,7 +17,7 @@ from pepewatchd.llm.prompts import local_time
 from pepewatchd.protocol.views import ApprovalAction, ApprovalView
 from pepewatchd.watches.condition import Part
 from pepewatchd.watches.messages import timestamp
-from pepewatchd.watches.model import Spec
+from pepewatchd.watches.model import BaseSpec, Spec
 from pepewatchd.watches.proposals import Approval, JobProposal, Proposal
 
 _NOT_PLAIN = re.compile("[^ -~]")
@@ -87,9 +87,7 @@ def _job_fields(proposal: JobProposal, action: ApprovalAction) -> Iterator[Field
         yield "Deadline", local_time(spec.until) if spec.until else None
         yield "Runs when it fires", spec.then
         yield "In", spec.then and spec.cwd
-        yield "Composes", spec.compose
-        yield "Or says" if spec.compose else "Says", spec.message
-        yield "Tells", ", ".join(map(_target, spec.deliver))
+        yield from _message_fields(spec)
 
 
 def _check_fields(spec: Spec, label: str) -> Iterator[Field]:
@@ -126,6 +124,10 @@ def _watch_fields(spec: Spec) -> Iterator[Field]:
     checked = Counter(each for part in spec.condition.parts for each in part.commands)
     for command in Counter(spec.commands) - checked:
         yield "Runs when it fires", command
+    yield from _message_fields(spec)
+
+
+def _message_fields(spec: BaseSpec) -> Iterator[Field]:
     yield "Composes", spec.compose
     yield "Or says" if spec.compose else "Says", spec.message
     yield "Tells", ", ".join(map(_target, spec.deliver))

@@ -6,6 +6,7 @@ Its results hold no output of any check, nor errors, which quote output: this mo
 import asyncio
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from pepewatchd import paths, threads
@@ -42,38 +43,30 @@ _LOOK_SECONDS = 5
 _LONGEST_PATH = 4096
 
 
+@dataclass(repr=False, eq=False)
 class WatchTool:
-    def __init__(
-        self,
-        ledger: Ledger,
-        config: LiveConfig,
-        clock: Clock,
-        admission: Admission,
-        control: Control,
-        approvals: Approvals,
-        reports: Reports,
-        asking: Asking,
-        job_admission: JobAdmission,
-    ) -> None:
-        self._job_admission = job_admission
-        self._ledger = ledger
-        self._config = config
-        self._clock = clock
-        self._admission = admission
-        self._control = control
-        self._approvals = approvals
-        self._asking = asking
-        self.reports = reports
+    _ledger: Ledger
+    _config: LiveConfig
+    _clock: Clock
+    _admission: Admission
+    _control: Control
+    _approvals: Approvals
+    reports: Reports
+    _asking: Asking
+    _job_admission: JobAdmission
+
+    def __post_init__(self) -> None:
         self.to_explain: list[Tracked] = []  # For a call that has no tools.
         self.left_open = False  # An approval has no answer yet, so the model has nothing to add.
         self.last_error: str | None = None  # Unless a later call went well.
         self.is_stuck = False  # It made a refused call again, as it then will every time.
         self._last_refused: str | None = None
-        self._is_patient = asking.wait_for_approval
+        self._is_patient = self._asking.wait_for_approval
         self._feed: Feed | None = None  # Of the approval that it waits for.
         self._refused: list[tuple[ApprovalAction, BaseSpec]] = []
 
     def stop_waiting(self) -> None:
+        """The user has more to say. A request stays open, but holds up the conversation no more."""
         self._is_patient = False
         if self._feed:
             self._feed.add("")
@@ -165,11 +158,7 @@ class WatchTool:
             return "The user has already refused this. Do not propose it again."
         approval = await self._approvals.ask(proposal, action, self._asking.conversation)
         summary = summarise(proposal, action)
-        event: PermissionEvent = {
-            "event": "permission",
-            "id": approval.id,
-            "summary": summary,
-        }
+        event: PermissionEvent = {"event": "permission", "id": approval.id, "summary": summary}
         if action != "create":
             event["action"] = action
         await self._asking.emit(event)
@@ -182,10 +171,8 @@ class WatchTool:
                 await self._feed.take()
         if approval.id in approvals.unresolved:
             self.left_open = True
-            left, done = (
-                format_duration(approval.expires_at - self._clock.now()),
-                PARTICIPLES[approval.action],
-            )
+            left = format_duration(approval.expires_at - self._clock.now())
+            done = PARTICIPLES[approval.action]
             await self._asking.tell(
                 f"No watch is {done} until you approve it, within {left}: "
                 f"pepectl approvals approve {approval.id}"

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pepewatchd.agent import history, prompts
 from pepewatchd.agent.arguments import as_object
@@ -23,26 +23,21 @@ MAX_CALLS_PER_ROUND = 50  # Enough for "cancel them all".
 _MAX_EXPLAINED = 4
 
 
+@dataclass(repr=False, eq=False)
 class Turn:
-    def __init__(
-        self,
-        config: LiveConfig,
-        clock: Clock,
-        host: str,
-        model: Model,
-        tool: WatchTool,
-        asking: Asking,
-        earlier: Sequence[Message],
-    ) -> None:
-        self._config = config
-        self._host = host
-        self._model = model
-        self._tool = tool
-        self._asking = asking
-        self._earlier = history.bounded(earlier)
+    _config: LiveConfig
+    _clock: Clock
+    _host: str
+    _model: Model
+    tool: WatchTool
+    _asking: Asking
+    _earlier: list[Message]
+
+    def __post_init__(self) -> None:
+        self._earlier = history.bounded(self._earlier)
         self._added: list[Message] = []
-        self._began = clock.now()
-        self._news = tool.reports.news()
+        self._began = self._clock.now()
+        self._news = self.tool.reports.news()
         self.content = ""  # All that the model has said.
         self.usage = {"prompt_tokens": 0, "completion_tokens": 0}
         self._separator = ""
@@ -59,13 +54,9 @@ class Turn:
         if added[-1]["role"] == "tool":  # Some servers refuse a user's message right after one.
             added.append({"role": "assistant", "content": "…"})
         if len(json.dumps(added, ensure_ascii=False)) > history.MAX_CHARACTERS // 2:
-            said = history.withheld(self.content) if self._tool.to_explain else None
+            said = history.withheld(self.content) if self.tool.to_explain else None
             added = [added[0], said or {"role": "assistant", "content": self.content or "…"}]
         return self._earlier + added
-
-    def stop_waiting(self) -> None:
-        """The user has more to say. A request stays open, but holds up the conversation no more."""
-        self._tool.stop_waiting()
 
     async def run(self) -> None:
         for _ in range(MAX_ROUNDS):
@@ -74,16 +65,16 @@ class Turn:
                 await self._end_with(reply, reply.message())
                 break
             await self._use_tool(reply)
-            if self._tool.to_explain:
+            if self.tool.to_explain:
                 await self._explain()
-            if self._tool.left_open or self._tool.to_explain or self._tool.is_stuck:
+            if self.tool.left_open or self.tool.to_explain or self.tool.is_stuck:
                 break
         else:
             await self._asking.tell(f"Stopped after {MAX_ROUNDS} rounds of tool calls.")
-        if self._tool.last_error:  # The model may well have said that it worked.
+        if self.tool.last_error:  # The model may well have said that it worked.
             await self._asking.tell(
                 "The model's last request was not carried out. "
-                + visible(self._tool.last_error)  # It may quote the model, which gets no line here.
+                + visible(self.tool.last_error)  # It may quote the model, which gets no line here.
             )
 
     async def _ask_model(self) -> Reply:
@@ -107,10 +98,10 @@ class Turn:
 
     async def _explain(self) -> None:
         """Answer from what watches saw. The reply may repeat it, so later calls do not get that."""
-        reports = self._tool.reports
+        reports = self.tool.reports
         seen = [
             (reports.details(watch), reports.evidence(watch))
-            for watch in self._tool.to_explain[:_MAX_EXPLAINED]
+            for watch in self.tool.to_explain[:_MAX_EXPLAINED]
         ]
         messages = explaining(self._asking.text, seen, local_time(self._began))
         reply = await self._call(messages, has_tool=False)
@@ -140,19 +131,12 @@ class Turn:
 
     async def _use_tool(self, reply: Reply) -> None:
         calls = reply.tool_calls[:MAX_CALLS_PER_ROUND]
-        results = [
-            {
-                "role": "tool",
-                "tool_call_id": call.id,
-                "content": "Interrupted; the outcome is unknown.",
-            }
-            for call in calls
-        ]
+        results = [call.result("Interrupted; the outcome is unknown.") for call in calls]
         self._added += [reply.message(calls), *results]
         for call, result in zip(calls, results, strict=True):
             shown = self._without_secrets(as_object(call.echo()["function"]["arguments"]) or {})
             await self._asking.emit({"event": "tool_call", "name": call.name, "arguments": shown})
-            output = result["content"] = await self._tool.run(call)
+            output = result["content"] = await self.tool.run(call)
             await self._asking.emit({"event": "tool_result", "name": call.name, "output": output})
 
     def _without_secrets(self, arguments: Arguments) -> str:

@@ -65,7 +65,7 @@ def watch_request(arguments: Mapping[str, Any], kind: str | None = None) -> Argu
 
     With `kind`, the present trigger of a watch, they are those of `watch.edit`.
     """
-    given = _without_blanks(arguments, [*OFFERED, *JOIN_MEANINGS, "description"])
+    given = without_blanks(arguments, [*OFFERED, *JOIN_MEANINGS, "description"])
     joined = {join.name: _groups(join.name, given.pop(join.name, [])) for join in JOINS}
     if joined["and"] and joined["or"]:
         raise _mistake("and does not mix with or. Give one of them.")
@@ -100,7 +100,7 @@ def watch_request(arguments: Mapping[str, Any], kind: str | None = None) -> Argu
     return request
 
 
-def _without_blanks(arguments: Mapping[str, Any], known: list[str]) -> Arguments:
+def without_blanks(arguments: Mapping[str, Any], known: list[str]) -> Arguments:
     """Models, and some clients, fill the arguments that they do not need with blanks."""
     given = {name: value for name, value in arguments.items() if not _is_blank(name, value)}
     if arguments.get("equals") == "" and not {"contains", "matches"} & arguments.keys():
@@ -126,7 +126,7 @@ def as_groups(join: str, given: Any) -> list[Arguments]:
 
 
 def _groups(join: str, given: Any) -> list[Arguments]:
-    groups = (_without_blanks(each, list(_OF_A_PART)) for each in as_groups(join, given))
+    groups = (without_blanks(each, list(_OF_A_PART)) for each in as_groups(join, given))
     return [group for group in groups if group]
 
 

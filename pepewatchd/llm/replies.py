@@ -34,6 +34,9 @@ class ToolCall:
         function = {"name": self.name or "watch", "arguments": arguments}
         return {"id": self.id, "type": "function", "function": function, **self.provider_fields}
 
+    def result(self, content: str) -> Message:
+        return {"role": "tool", "tool_call_id": self.id, "content": content}
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:

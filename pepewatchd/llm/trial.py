@@ -54,8 +54,8 @@ async def _try_tool_call(model: Model) -> None:
     calls = reply.tool_calls[:1]
     if not calls or calls[0].name != "watch":
         raise Refusal("failed", "The model did not call the tool. Choose one that can call tools.")
-    result = {"role": "tool", "tool_call_id": calls[0].id, "content": "There are no watches."}
-    await model.complete([*messages, reply.message(calls), result], tools=[_TOOL], on_text=_ignore)
+    messages += [reply.message(calls), calls[0].result("There are no watches.")]
+    await model.complete(messages, tools=[_TOOL], on_text=_ignore)
 
 
 async def _ignore(_: str) -> None:

@@ -123,6 +123,7 @@ def test_bad_arguments_are_a_tool_error_and_the_next_turn_works(agent, model):
         (create(description="a", probe="a\0b"), "NUL"),
         (create(description="a" * 201, probe="true"), "limit is 200"),
         (create(description="a", trigger="pid", subject="nginx"), "process id"),
+        (create(**good, equals=""), "equals cannot be empty"),
         (create(description="a"), "needs a trigger"),
         (call({"action": "explode"}), "must be one of"),
         (call({"action": "cancel", "id": "nothing\ud800"}), "No watch"),
@@ -203,6 +204,11 @@ def test_a_refused_call_that_is_made_again_ends_the_turn(agent, model):
 def test_a_subject_says_what_is_looked_at_and_plain_slips_are_mended(given, trigger):
     request = watch_request(read_arguments(json.dumps({"action": "create"} | given)))
     assert request == {"trigger": trigger}
+
+
+@pytest.mark.parametrize("zero", ["0", "0.0"])
+def test_a_zero_to_compare_with_is_no_blank(zero):
+    assert read_arguments(f'{{"action": "create", "above": {zero}}}')["above"] == zero
 
 
 def test_history_is_bounded_by_whole_turns(agent, model):

@@ -42,8 +42,7 @@ async def _request(model, case):
             break
         refused = calls[0].arguments
         click.echo(f"  {visible(refused)}: {visible(answer)}", err=True)
-        result = {"role": "tool", "tool_call_id": calls[0].id, "content": answer}
-        messages += [reply.message(), result]
+        messages += [reply.message(), calls[0].result(answer)]
     return scoring.mark_request(case, reply), reply
 
 
