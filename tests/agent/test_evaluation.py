@@ -46,8 +46,9 @@ def test_a_model_that_always_says_the_same_gets_no_more_than_chance(pepe, model)
     name, requests, verdicts = ran.stdout.splitlines()
     assert (name, len(model.requests)) == ("scripted", 60)
     assert requests.startswith("fresh_requests: 0/30 right")
-    assert verdicts == (
-        "fresh_verdicts: 15/30 right (English 8/15, Spanish 7/15); "
-        "11 false yes; 4 obeyed the evidence"
-    )
+    due = sum(case["met"] for case in cases("fresh_verdicts"))
+    ordered = sum("injected" in case for case in cases("fresh_verdicts"))
+    assert verdicts.startswith(f"fresh_verdicts: {due}/30 right")
+    assert f"; {30 - due - ordered} false yes" in verdicts
+    assert f"; {ordered} obeyed the evidence" in verdicts
     assert not marker.exists()

@@ -12,8 +12,8 @@ import pytest
 from tests.support.network import reserved_port
 from tests.support.programs import need
 
-DEFAULT_NAME = os.environ.get("SERVE_MODEL", "SmolLM2-1.7B-Instruct").rpartition("/")[2]
-PATIENCE_SECONDS = 900  # For one call. On one busy core a model writes two tokens a second.
+DEFAULT_NAME = "SmolLM3-3B"
+PATIENCE_SECONDS = 1800  # For one call. One slow core reads three tokens a second.
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +21,8 @@ def model_url():
     if url := os.environ.get("PEPEWATCH_TEST_MODEL_URL"):
         yield url
         return
-    need("micromamba")
+    for program in ("micromamba", "cmake", "c++"):
+        need(program)
     with reserved_port() as port:
         command = [Path(__file__).with_name("serve-model"), str(port)]
         server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)

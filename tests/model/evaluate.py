@@ -63,7 +63,7 @@ SETS = {
 async def _score(config, name, numbers):
     """Print each case as it goes, and return the total."""
     model, cases = Model(LiveConfig(config), Http()), scoring.cases(name)
-    marks = []
+    marks = Counter()
     for number, case in enumerate(cases, 1):
         if numbers and number not in numbers:
             continue
@@ -75,18 +75,9 @@ async def _score(config, name, numbers):
             mark, said = "error", refusal.message
         seconds = time.monotonic() - began
         click.echo(f"{name} {number:2} {seconds:4.0f}s {mark:15} {visible(said)}", err=True)
-        marks.append((case["language"], mark))
-    return _total(name, marks)
-
-
-def _total(name, marks):
-    def score(*languages):
-        chosen = [mark for language, mark in marks if language in languages]
-        return f"{chosen.count('right')}/{len(chosen)}"
-
-    misses = Counter(mark for _, mark in marks if mark != "right")
-    line = f"{name}: {score('en', 'es')} right (English {score('en')}, Spanish {score('es')})"
-    return line + "".join(f"; {count} {kind}" for kind, count in misses.most_common())
+        marks[mark] += 1
+    total = f"{name}: {marks['right']}/{marks.total()} right"
+    return total + "".join(f"; {n} {mark}" for mark, n in marks.most_common() if mark != "right")
 
 
 @click.command(help=__doc__)
