@@ -23,6 +23,7 @@ from pepewatchd.watches.model import (
 MOST_HELD = 20  # Messages that a watch may pile up for each set of targets.
 
 _CALM_CHECKS = 3
+_THEN_SECONDS = 1  # Between looks at whether a --then has started.
 
 
 def count(watch: Watch, verdict: Verdict) -> Progress:
@@ -78,7 +79,10 @@ def time_to_fire(watch: Watch, now: float) -> float | None:
     if watch.last_fire is None:
         return watch.too_early_by(now)
     until = watch.last_fire.at + watch.spec.interval
-    return until - now if watch.last_fire.at <= now < until else 0
+    if watch.last_fire.at <= now < until:
+        return until - now
+    # A watch has one --then that is due, which may wait for a composed message.
+    return _THEN_SECONDS if watch.action and watch.action.state == "due" else 0
 
 
 def fire(watch: Watch, now: float, host: str) -> tuple[Progress, list[events.Event]]:

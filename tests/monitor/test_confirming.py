@@ -8,7 +8,9 @@ from pepewatchd.linux.clock import SystemClock
 from pepewatchd.linux.inotify import Inotify
 from pepewatchd.triggers.base import Trigger
 from pepewatchd.triggers.checker import ConditionChecker
+from pepewatchd.triggers.wiring import Triggers
 from pepewatchd.watches.condition import Condition, Observation, Part, PartProgress
+from tests.support.records import make_watch
 
 
 class OpenPort(Trigger):
@@ -51,6 +53,24 @@ def test_a_log_whose_look_is_cut_short_by_a_fire_is_looked_at_again():
 
     logs = [OpenPort(), Unfinished()]
     assert asyncio.run(check()) == {1}
+
+
+def test_a_look_that_is_cut_short_loses_no_file_that_came_and_went(tmp_path):
+    async def look():
+        triggers = Triggers(LiveConfig(Config()), SystemClock(), None, Inotify(), None, None)
+        condition = Condition((Part({"kind": "file", "path": str(tmp_path / "a")}),))
+        spec = make_watch("w", condition=condition, repeat=True).spec
+        [file] = triggers.checker(spec, b"").triggers
+        file.arm(lambda: None)
+        await file.check(None)
+        (tmp_path / "a").touch()
+        (tmp_path / "a").unlink()
+        cut_short = asyncio.create_task(file.check(None))
+        await asyncio.sleep(0)
+        cut_short.cancel()
+        return await file.check(None)
+
+    assert [each.holds for each in asyncio.run(look()).transitions] == [True, False]
 
 
 def test_two_open_ports_cost_at_most_one_more_connection_each():

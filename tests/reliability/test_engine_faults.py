@@ -2,12 +2,14 @@
 
 import asyncio
 import errno
+from dataclasses import replace
 
 import pytest
 
+from pepewatchd.config.settings import Model
 from pepewatchd.protocol.errors import Refusal
 from tests.reliability.simulated_disk import Crash, error
-from tests.reliability.simulation import World
+from tests.reliability.simulation import SimulatedWiring, World
 
 HOUR, YEAR = 3600, 365 * 86400
 
@@ -231,24 +233,33 @@ def test_history_does_not_pile_up_on_disk():
 
 
 @pytest.mark.parametrize("options", [{}, {"start_at": "+10s"}], ids=["running", "waiting"])
-def test_a_watch_whose_trigger_cannot_be_loaded_is_tried_again(options, monkeypatch):
+def test_a_watch_whose_trigger_cannot_be_loaded_is_tried_again(options):
     world = World()
+    world.config = replace(world.config, model=Model("http://127.0.0.1:1", "unused"))
+    world.hung.add("w")  # So that the model is never asked.
 
-    def fail(spec, environment):
-        raise error(errno.EMFILE)
+    class Short(SimulatedWiring):
+        is_short = False
+
+        @property
+        def model(self):
+            if self.is_short:
+                raise error(errno.EMFILE)
 
     async def script():
-        key = await world.add("w", **options)
+        trigger = {"kind": "agent", "question": "Up?", "evidence": "w"}
+        key = await world.add("w", trigger=trigger, interval=HOUR, **options)
         await world.parts.control.change("pause", key)
-        world.true.add("w")
-        with monkeypatch.context() as patch:
-            patch.setattr(world.parts.triggers, "checker", fail)
-            await world.parts.control.change("resume", key)
-            await asyncio.sleep(60)
-        assert not world.received
+        world.checks.clear()
+        world.parts.is_short = True
+        await world.parts.control.change("resume", key)
         await asyncio.sleep(60)
-        assert world.received["w", "phone"]
+        assert not world.checks
+        world.parts.is_short = False
+        await asyncio.sleep(60)
+        assert world.checks["w"]
 
+    world.wiring = Short
     assert world.live(script)
 
 

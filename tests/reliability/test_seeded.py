@@ -1,7 +1,6 @@
 """The whole engine from many seeds."""
 
 import json
-import logging
 import subprocess
 import sys
 from collections import Counter
@@ -11,24 +10,12 @@ import pytest
 from pepewatchd.store import reading
 from tests.promises import release
 from tests.reliability import LONG
-from tests.reliability.simulated_disk import Crash, SimulatedDisk
+from tests.reliability.simulated_disk import SimulatedDisk
 from tests.reliability.trial import CRASHES, SHAPES, Trial
 
 SEEDS_PER_BATCH = 420 if LONG else 16
 
-
-@pytest.fixture(autouse=True)
-def no_internal_errors(monkeypatch):
-    """In place of pytest's log capture, which would keep every simulated daemon alive."""
-    failures = []
-
-    def handle(logger, record):
-        if record.exc_info and not isinstance(record.exc_info[1], Crash):
-            failures.append(record.exc_info[1])
-
-    monkeypatch.setattr(logging.Logger, "handle", handle)
-    yield
-    assert failures == []
+pytestmark = pytest.mark.usefixtures("no_internal_errors")
 
 
 @pytest.mark.parametrize("batch", range(10 if LONG else 1))

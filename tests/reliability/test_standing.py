@@ -3,22 +3,24 @@
 import asyncio
 import errno
 import gc
-import logging
 import re
 import sys
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
+from pepewatchd.config.settings import Model
 from pepewatchd.processes.child import Exit
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.watches.repeats import MOST_HELD
 from tests.reliability import LONG
 from tests.reliability.simulated_disk import Crash, error
-from tests.reliability.simulation import Shell, World
-from tests.reliability.test_seeded import no_internal_errors  # noqa: F401
+from tests.reliability.simulation import Shell, SimulatedWiring, World
+
+pytestmark = pytest.mark.usefixtures("no_internal_errors")
 
 EVERY = 5
 INCIDENTS = 6  # So few that no held message is merged.
@@ -151,6 +153,29 @@ def test_a_flapping_probe_gives_one_message_for_each_interval_and_counts_the_res
     assert sum(int(found[1]) if found else 1 for found in counts) == 100
 
 
+def test_a_model_that_is_slower_than_the_interval_costs_no_fire_its_then():
+    world = World()
+    world.config = replace(world.config, model=Model("http://127.0.0.1:1", "unused"))
+
+    class SlowModel(SimulatedWiring):
+        composer = property(lambda self: self)
+
+        def compose(self, fire, output, environment):
+            asyncio.get_running_loop().call_later(
+                45, self.outbox.send_fallback, fire.notification.id
+            )
+
+    async def fire_often():
+        await world.add("w", repeat=True, changed=True, compose="Be brief", then="w")
+        await asyncio.sleep(300)
+        world.outputs["w"] = "at rest"
+        await asyncio.sleep(300)
+        assert world.acted["w"] == world.watch("w").fires > 5
+
+    world.wiring = SlowModel
+    assert world.live(fire_often)
+
+
 def test_a_follower_begins_at_the_next_fire_whatever_happens_then():
     world = World()
 
@@ -186,11 +211,7 @@ def test_the_store_and_the_memory_stay_flat(down):
         assert len(held) <= MOST_HELD + 1
         assert not down or sum(each.stands_for for each in held) == world.watch("w").fires
 
-    logging.disable()
-    try:
-        assert world.live(fire_often)
-    finally:
-        logging.disable(logging.NOTSET)
+    assert world.live(fire_often)
     print(f"bytes stored and blocks in use, by quarter of {fires} fires: {sizes}")
     assert max(stored for stored, _ in sizes) < 100_000
     assert sizes[-1][1] - sizes[0][1] < 700  # Fewer than one for each fire.

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import math
+from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
@@ -226,17 +227,22 @@ class Trial:
                         self.over.setdefault((event.notification_id, target), len(self.world.trace))
 
     def _compare(self):
-        world = self.world
+        world, now = self.world, self.world.clock.now()
+        endings = defaultdict(set)
+        for (name, _), received in world.received.items():
+            for each in received:
+                if not each[0].endswith("-then"):
+                    endings[name].add(each)
         for name, expected in self.model.items():
             watch, possible = world.watch(name), expected.states
             state = watch and watch.state
-            expected.latest_time = max(expected.latest_time, world.clock.now())
+            expected.latest_time = max(expected.latest_time, now)
             if state not in possible:
                 assert "pending" in possible or (state == "expired" and "paused" in possible), name
                 assert watch and self._has_reason_to_end(expected, watch), f"{name}: no reason"
             if not expected.busy:
                 expected.states = {state}
-            arrivals = {each for t in TARGETS for each in self._arrivals(name, t)}
+            arrivals = endings.get(name, ())
             assert len(arrivals) <= (state in ("done", "expired")), f"{name}: a second message"
             assert all(text == watch.text for _, text in arrivals), name
             assert world.acted[name] <= (state == "done" and not watch.failed), name

@@ -38,6 +38,7 @@ class FileTrigger(PathTrigger):
         self._settled: float | None = self.settings.get("settled")
         self._stillness = Stillness(clock, of_the_newest=bool(self.rules.stale))
         self._has_answered = False
+        self._heard: list[Transition] = []  # Until a look has come to its end.
         self._look_again_in: float | None = None  # No event tells that it has settled.
 
     @classmethod
@@ -69,8 +70,10 @@ class FileTrigger(PathTrigger):
 
     async def check(self, cursor: Cursor | None) -> Observation:
         self.listener.begin(listens=self.armed)
-        heard = self._take_transitions()
-        seen = await self.in_thread(partial(self._look, cursor, heard), self.timeout)
+        uncounted = self._heard if self.repeats else []
+        self._heard = [*uncounted, *self._take_transitions()][-MAX_PATHS:]
+        seen = await self.in_thread(partial(self._look, cursor, self._heard), self.timeout)
+        self._heard = []
         if self._look_again_in is not None:
             self.wake_within(self._look_again_in)
         return seen
@@ -214,18 +217,11 @@ class _PatternTrigger(FileTrigger):
 class _ArrivalsTrigger(_PatternTrigger):
     """Under --repeat each new match is an event. The cursor has a digest of each known path."""
 
-    def __init__(self, setup: Setup, inotify: Inotify, clock: Clock) -> None:
-        super().__init__(setup, inotify, clock)
-        self._heard: list[Transition] = []  # Until a look has come to its end.
-
     async def check(self, cursor: Cursor | None) -> Observation:
-        seen = await FileTrigger.check(self, cursor)
-        self._heard = []
-        return seen
+        return await FileTrigger.check(self, cursor)
 
     def _take_transitions(self) -> list[Transition]:
-        self._heard = [*self._heard, *self.listener.take_transitions()][-MAX_PATHS:]
-        return self._heard
+        return self.listener.take_transitions()
 
     def _look(self, cursor: Cursor | None, heard: list[Transition]) -> Observation:
         self._look_again_in, cursor = None, cursor or {"mount": "/"}
