@@ -1,6 +1,5 @@
 """--url on HTML: the text that a browser shows, --raw, and sign-in pages."""
 
-from contextlib import closing
 from hashlib import blake2b
 
 import httpx
@@ -9,15 +8,8 @@ import pytest
 from pepewatchd.triggers.network.redirects import Trail
 from pepewatchd.triggers.network.visible import VisibleText
 from tests.triggers.network.test_url import result, url
-from tests.triggers.network.web_server import WebServer
 
 RUSSIAN = "Нет в наличии"
-
-
-@pytest.fixture
-def web():
-    with closing(WebServer()) as server:
-        yield server
 
 
 def visible(source, size):
@@ -59,49 +51,62 @@ def test_an_endless_tag_is_refused():
         visible("<a " + "b='c' " * 100_000, 65_536)
 
 
-def test_the_rules_read_what_is_shown(watcher, web):
-    def seen(body, raw=False, **rules):
-        web.body = body.encode()
-        check = watcher.dry_run(url(f"{web.url}/page", raw=raw), **rules)
-        return result(check), "--raw" in (check["error"] or check["note"])
-
-    for typed in ("Sold out", "Sold\xa0out"):
-        assert seen("<p>Sold&nbsp;out</p>", contains=typed, negate=True) == ("not met", False)
-    assert seen("<p>In stock</p>", contains="Sold out", negate=True) == ("met", False)
-    assert seen("<h1>OK</h1>", equals="OK") == ("met", False)
-    assert seen("<h1>OK</h1>", equals="<h1>OK</h1>", negate=True) == ("error", True)
-    assert seen("<h1>Jobs: <b>7</b></h1>", matches=r"Jobs: (\d+)", below=5) == ("not met", False)
-    assert seen("<h1>7</h1>", above=5) == ("met", False)
-
-    page = "<p data-n=3>Wait<script>say('ready')</script>"
-    assert seen(page, contains="ready") == ("not met", True)
-    assert seen(page, contains="ready", negate=True) == ("error", True)
-    assert seen(page, matches=r"data-n=(\d+)", above=1) == ("error", True)
-    assert seen(page, raw=True, contains="ready") == ("met", False)
-    assert seen('{"a": "<b>x</b>"}', field="a", equals="<b>x</b>") == ("met", False)
-    assert seen("a  &amp; b", equals="a  &amp; b") == ("met", False)
-
-    app = "<title>Shop</title><noscript>Turn scripts on</noscript><div id=app></div>"
-    for rules in ({"contains": "x"}, {"contains": "x", "negate": True}, {"changed": True}):
-        assert seen(app, **rules) == ("error", True)
-    assert seen(app) == ("met", False)
-    web.status = 503
-    assert seen(app, contains="x", negate=True, alert=True) == ("met", False)
+SCRIPTED = "<p data-n=3>Wait<script>say('ready')</script>"
+APP = "<title>Shop</title><noscript>Turn scripts on</noscript><div id=app></div>"
+NOT = {"negate": True}
 
 
-def test_a_pages_charset_counts(watcher, web):
-    def seen(body, query="", **settings):
-        web.body, trigger = body, url(f"{web.url}/page{query}", **settings)
-        return result(watcher.dry_run(trigger, contains=RUSSIAN, negate=True))
+@pytest.mark.parametrize(
+    ("page", "raw", "rules", "expected", "names_raw"),
+    [
+        ("<p>Sold&nbsp;out</p>", False, {"contains": "Sold out"} | NOT, "not met", False),
+        ("<p>Sold&nbsp;out</p>", False, {"contains": "Sold\xa0out"} | NOT, "not met", False),
+        ("<p>In stock</p>", False, {"contains": "Sold out"} | NOT, "met", False),
+        ("<h1>OK</h1>", False, {"equals": "OK"}, "met", False),
+        ("<h1>OK</h1>", False, {"equals": "<h1>OK</h1>"} | NOT, "error", True),
+        ("<h1>Jobs: <b>7</b>", False, {"matches": r"Jobs: (\d+)", "below": 5}, "not met", False),
+        ("<h1>7</h1>", False, {"above": 5}, "met", False),
+        (SCRIPTED, False, {"contains": "ready"}, "not met", True),
+        (SCRIPTED, False, {"contains": "ready"} | NOT, "error", True),
+        (SCRIPTED, False, {"matches": r"data-n=(\d+)", "above": 1}, "error", True),
+        (SCRIPTED, True, {"contains": "ready"}, "met", False),
+        ('{"a": "<b>x</b>"}', False, {"field": "a", "equals": "<b>x</b>"}, "met", False),
+        ("a  &amp; b", False, {"equals": "a  &amp; b"}, "met", False),
+        (APP, False, {"contains": "x"}, "error", True),
+        (APP, False, {"contains": "x"} | NOT, "error", True),
+        (APP, False, {"changed": True}, "error", True),
+        (APP, False, {}, "met", False),
+    ],
+)
+def test_the_rules_read_what_is_shown(dry_run, web, page, raw, rules, expected, names_raw):
+    web.body = page.encode()
+    check = dry_run(url(f"{web.url}/page", raw=raw), **rules)
+    assert (result(check), "--raw" in (check["error"] or check["note"])) == (expected, names_raw)
 
-    page = f'<meta charset="windows-1251"><p>{RUSSIAN}'
-    assert seen(page.encode("cp1251")) == seen(page.encode("cp1251"), raw=True) == "not met"
-    assert seen(page.encode("koi8-r"), "?charset=koi8-r") == "not met"
-    assert seen(page.encode("utf-16")) == "not met"
-    for shift in ("", " "):
-        assert seen(f"<p>{shift}{'я' * 40_000} {RUSSIAN}".encode()) == "not met"
-    assert seen(page.encode("cp1251"), "?charset=utf-8") == "error"
-    assert seen(page.encode(), "?charset=iso-2022-kr") == "error"
+
+def test_an_error_page_needs_no_text(dry_run, web):
+    web.status, web.body = 503, APP.encode()
+    assert dry_run(url(f"{web.url}/page", status="2xx"), contains="x", negate=True)["met"]
+
+
+CYRILLIC = f'<meta charset="windows-1251"><p>{RUSSIAN}'
+CHARSETS = {
+    "meta": (CYRILLIC.encode("cp1251"), "", False, "not met"),
+    "meta, raw": (CYRILLIC.encode("cp1251"), "", True, "not met"),
+    "header": (CYRILLIC.encode("koi8-r"), "?charset=koi8-r", False, "not met"),
+    "byte order mark": (CYRILLIC.encode("utf-16"), "", False, "not met"),
+    "none": (f"<p>{'я' * 40_000} {RUSSIAN}".encode(), "", False, "not met"),
+    "none, a byte on": (f"<p> {'я' * 40_000} {RUSSIAN}".encode(), "", False, "not met"),
+    "wrong": (CYRILLIC.encode("cp1251"), "?charset=utf-8", False, "error"),
+    "no browser's": (CYRILLIC.encode(), "?charset=iso-2022-kr", False, "error"),
+}
+
+
+@pytest.mark.parametrize("case", CHARSETS)
+def test_a_pages_charset_counts(dry_run, web, case):
+    web.body, query, raw, expected = CHARSETS[case]
+    check = dry_run(url(f"{web.url}/page{query}", raw=raw), contains=RUSSIAN, negate=True)
+    assert result(check) == expected
 
 
 def test_changed_is_about_the_text(watcher, web):
@@ -158,13 +163,13 @@ def test_which_redirects_lead_to_a_sign_in_page(trail, is_sign_in):
     assert followed.is_signing_in == is_sign_in
 
 
-def test_a_sign_in_page_is_an_error(watcher, web):
+def test_a_sign_in_page_is_an_error(dry_run, web):
     address = f"{web.url}/redirect?to=/%3Fnext%3D/redirect"
     for negate in (False, True):
-        error = watcher.dry_run(url(address), negate=negate)["error"]
+        error = dry_run(url(address), negate=negate)["error"]
         assert "--header" in error and "--status 3xx" in error
-    assert watcher.dry_run(url(address, status="3xx"))["met"]
-    assert watcher.dry_run(url(f"{web.url}/bounce"))["met"]
+    assert dry_run(url(address, status="3xx"))["met"]
+    assert dry_run(url(f"{web.url}/bounce"))["met"]
 
 
 def test_the_digest_of_a_source_is_that_of_its_bytes(watcher, web):

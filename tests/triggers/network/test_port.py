@@ -40,9 +40,9 @@ def test_down_and_back_again(watcher):
             assert watcher.output("back") == address
 
 
-def test_a_silent_port_is_down(watcher):
+def test_a_silent_port_is_down(dry_run):
     with silent_listener(("127.0.0.1", 0)) as number:
-        check = watcher.dry_run(port(f"127.0.0.1:{number}"), negate=True, check_timeout=2)
+        check = dry_run(port(f"127.0.0.1:{number}"), negate=True, check_timeout=2)
     assert (check["met"], check["note"]) == (True, "no answer within 2s")
 
 
@@ -102,38 +102,45 @@ def test_a_unix_socket(watcher):
         assert seen() == (False, "its queue of connections is full")
 
 
-def test_the_greeting_and_a_hang_up(watcher):
-    def seen(*pieces, hangs_up=False, stays_open=None, **rules):
-        with greeter(*pieces, hangs_up=hangs_up) as server:
-            trigger = port(server.address) | {"stays_open": stays_open}
-            check = watcher.dry_run(trigger, check_timeout=3, **rules)
-        return check["met"], check["error"] or (check["output"] if check["met"] else check["note"])
-
-    assert seen(b"SSH-", b"2.0\r\n", contains="SSH-2") == (True, "SSH-2.0")
-    assert seen(b"220 mail\r\n", matches="mail$") == (True, "220 mail")
-    assert seen(b"OK\r\n", hangs_up=True, equals="ok", ignore_case=True) == (True, "OK")
-    assert seen(b"421 busy\r\n", matches="^220") == (False, "the greeting does not match")
-    for rules in ({}, {"negate": True}, {"contains": "x", "negate": True}):
-        met, error = seen(hangs_up=True, **rules)
-        assert not met and "--no-stays-open" in error
-    assert seen(b"OK", hangs_up=True)[0] is True
-    assert seen(hangs_up=True, stays_open=False)[0] is True
-    assert seen(hangs_up=True, stays_open=True) == (False, "it accepts, and hangs up")
-    silent = seen(hangs_up=True, stays_open=False, contains="x")
-    assert silent == (False, "it hangs up without a greeting")
-    assert seen(b"." * 200_000, contains="x", negate=True) == (False, "the greeting does not end")
-    assert seen(b"hello", stays_open=True)[0] is True
-    assert seen(b"hello", hangs_up=True, stays_open=True) == (False, "it accepts, and hangs up")
+NOT = {"negate": True}
+HANGS_UP = (False, "it accepts, and hangs up")
 
 
-def test_a_reset_is_a_hang_up_too(watcher):
+@pytest.mark.parametrize(
+    ("pieces", "hangs_up", "stays_open", "rules", "expected"),
+    [
+        ([b"SSH-", b"2.0\r\n"], False, None, {"contains": "SSH-2"}, (True, "SSH-2.0")),
+        ([b"220 mail\r\n"], False, None, {"matches": "mail$"}, (True, "220 mail")),
+        ([b"OK\r\n"], True, None, {"equals": "ok", "ignore_case": True}, (True, "OK")),
+        ([b"421\r\n"], False, None, {"matches": "^220"}, (False, "the greeting does not match")),
+        ([], True, None, {}, (False, "--no-stays-open")),
+        ([], True, None, NOT, (False, "--no-stays-open")),
+        ([], True, None, {"contains": "x"} | NOT, (False, "--no-stays-open")),
+        ([b"OK"], True, None, {}, (True, "127.0.0.1")),
+        ([], True, False, {}, (True, "127.0.0.1")),
+        ([], True, True, {}, HANGS_UP),
+        ([], True, False, {"contains": "x"}, (False, "it hangs up without a greeting")),
+        ([b"." * 200_000], False, None, {"contains": "x"} | NOT, (False, "does not end")),
+        ([b"hello"], False, True, {}, (True, "127.0.0.1")),
+        ([b"hello"], True, True, {}, HANGS_UP),
+    ],
+)
+def test_the_greeting_and_a_hang_up(dry_run, pieces, hangs_up, stays_open, rules, expected):
+    with greeter(*pieces, hangs_up=hangs_up) as server:
+        check = dry_run(port(server.address) | {"stays_open": stays_open}, check_timeout=3, **rules)
+    met, words = expected
+    assert check["met"] == met
+    assert words in (check["error"] or check["output" if met else "note"])
+
+
+def test_a_reset_is_a_hang_up_too(dry_run):
     def reset():
         with server.accept()[0] as client:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=reset, daemon=True).start()
-        check = watcher.dry_run(port(str(server.getsockname()[1])), negate=True)
+        check = dry_run(port(str(server.getsockname()[1])), negate=True)
     assert "nothing behind it" in check["error"]
 
 
@@ -145,13 +152,13 @@ def test_no_stays_open_is_typed_and_outlasts_an_edit(watcher):
 
 
 @pytest.mark.parametrize("host", ["localhost", "app.localhost"])
-def test_localhost_is_both_loopback_addresses_whatever_the_hosts_file_says(watcher, host):
+def test_localhost_is_both_loopback_addresses_whatever_the_hosts_file_says(dry_run, host):
     try:
         server = socket.create_server(("::1", 0), family=socket.AF_INET6)
     except OSError:
         missing("IPv6 on loopback")
     with server:
-        check = watcher.dry_run(port(f"{host}:{server.getsockname()[1]}"))
+        check = dry_run(port(f"{host}:{server.getsockname()[1]}"))
     assert check["met"] and "[::1]" in check["note"]
 
 

@@ -92,10 +92,10 @@ def test_a_secret_is_hidden_however_a_page_repeats_it(text, shown):
     assert hide(f"status: {text}.") == f"status: {shown}."
 
 
-def test_headers_and_data_are_sent_but_not_shown_or_handed_on(watcher):
+def test_headers_and_data_are_sent_but_not_shown_or_handed_on(dry_run):
     def seen(path, **settings):
         secrets = {"header": [f"X-Key: {TOKEN}", "X-Name: José"], "data": "pin=4711-0815"}
-        return watcher.dry_run({"kind": "url", "url": web.url + path} | secrets | settings)
+        return dry_run({"kind": "url", "url": web.url + path} | secrets | settings)
 
     with closing(WebServer()) as web, closing(WebServer()) as other:
         check = seen(f"/redirect?status=307&to={web.url}/echo", method="put")

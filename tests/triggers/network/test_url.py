@@ -27,12 +27,6 @@ def result(check):
     return "error" if check["error"] else "met" if check["met"] else "not met"
 
 
-@pytest.fixture
-def web():
-    with closing(WebServer()) as server:
-        yield server
-
-
 def test_it_fires_when_the_service_recovers_and_the_body_is_the_output(watcher, web):
     web.status, web.body = 503, b"not ok"
     options = "--contains", "ok", "--every", "1", "--message", "{output}"
@@ -44,27 +38,35 @@ def test_it_fires_when_the_service_recovers_and_the_body_is_the_output(watcher, 
     assert watcher.fired()["text"] == "all ok"
 
 
-def test_statuses_and_redirects(watcher, web):
-    def seen(path, **settings):
-        check = watcher.dry_run(url(web.url + path, **settings))
-        return result(check), check["error"] or check["note"]
+@pytest.mark.parametrize(
+    ("path", "sent", "wanted", "expected"),
+    [
+        ("/redirect?to=/", 200, None, ("met", "HTTP 200")),
+        ("/redirect?to=/", 200, 302, ("met", "HTTP 302")),
+        ("/redirect?to=/", 404, 404, ("met", "HTTP 404")),
+        ("/", 200, 404, ("not met", "HTTP 200")),
+        ("/redirect", 200, None, ("error", "more than 20 redirects")),
+    ],
+)
+def test_statuses_and_redirects(dry_run, web, path, sent, wanted, expected):
+    web.status = sent
+    check = dry_run(url(web.url + path, status=wanted))
+    assert (result(check), check["error"] or check["note"]) == expected
 
-    assert seen("/redirect?to=/") == ("met", "HTTP 200")
-    assert seen("/redirect?to=/", status=302) == ("met", "HTTP 302")
-    assert seen("/", status=404) == ("not met", "HTTP 200")
-    assert seen("/redirect") == ("error", "more than 20 redirects")
-    for target in ("file:///nowhere", "http://127.0.0.1:99999/", "http://[/", "http://a..b/"):
-        assert seen(f"/redirect?to={target}")[0] == "error"
-    web.status = 404
-    assert seen("/redirect?to=/", status=404) == ("met", "HTTP 404")
+
+@pytest.mark.parametrize(
+    "target", ["file:///nowhere", "http://127.0.0.1:99999/", "http://[/", "http://a..b/"]
+)
+def test_a_redirect_to_no_address_is_an_error(dry_run, web, target):
+    assert result(dry_run(url(f"{web.url}/redirect?to={target}"))) == "error"
 
 
-def test_down_is_an_answer(watcher, web):
+def test_down_is_an_answer(dry_run, web):
     with reserved_port() as port:
-        refused = watcher.dry_run(url(f"http://127.0.0.1:{port}/"), negate=True)
+        refused = dry_run(url(f"http://127.0.0.1:{port}/"), negate=True)
     assert (result(refused), refused["note"]) == ("met", "connection refused")
     for path, note in (("/silent", "no answer within 1s"), ("/hangup", "hung up")):
-        check = watcher.dry_run(url(web.url + path), negate=True, check_timeout=1)
+        check = dry_run(url(web.url + path), negate=True, check_timeout=1)
         assert result(check) == "met" and note in check["note"], check
 
 
@@ -92,10 +94,10 @@ def test_a_stored_watch_goes_on_taking_an_outage_for_a_yes(rules, status):
     assert part["trigger"].get("status") == status
 
 
-def test_hanging_up_on_the_handshake_is_down_too(watcher):
+def test_hanging_up_on_the_handshake_is_down_too(dry_run):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=lambda: listener.accept()[0].close(), daemon=True).start()
-        check = watcher.dry_run(url(f"https://127.0.0.1:{listener.getsockname()[1]}/"))
+        check = dry_run(url(f"https://127.0.0.1:{listener.getsockname()[1]}/"))
     assert result(check) == "not met", check
 
 
@@ -167,24 +169,24 @@ def test_credentials_are_sent_but_never_shown(unstarted, web):
     assert not [each for each in ("ter2", "k3y-k3y", basic) if each in text]
 
 
-def test_credentials_follow_a_redirect_only_on_their_own_server(watcher, web):
+def test_credentials_follow_a_redirect_only_on_their_own_server(dry_run, web):
     secret = web.url.replace("://", "://ops:hunter2@")
     with closing(WebServer()) as other:
         for target in (web, other):
-            assert watcher.dry_run(url(f"{secret}/redirect?to={target.url}/"))["met"]
+            assert dry_run(url(f"{secret}/redirect?to={target.url}/"))["met"]
     assert [("Authorization" in each.requests[-1][1]) for each in (web, other)] == [True, False]
     assert "Authorization" in web.requests[1][1]
 
 
-def test_the_prompts_proxy_is_used_and_its_failure_is_no_answer(watcher, web):
+def test_the_prompts_proxy_is_used_and_its_failure_is_no_answer(dry_run, web):
     site = url("http://site.test/")
-    assert result(watcher.dry_run(site, env={"http_proxy": web.url})) == "met"
+    assert result(dry_run(site, env={"http_proxy": web.url})) == "met"
     assert web.requests[0][0] == "http://site.test/"
     with reserved_port() as port:
         dead = {"http_proxy": f"ops:hunter2@127.0.0.1:{port}"}
-        check = watcher.dry_run(site, env=dead, negate=True)
+        check = dry_run(site, env=dead, negate=True)
         assert check["error"] == "through the proxy: connection refused"
-        assert result(watcher.dry_run(url(web.url), env=dead)) == "met"
+        assert result(dry_run(url(web.url), env=dead)) == "met"
 
 
 @pytest.mark.parametrize(
@@ -221,44 +223,55 @@ def test_our_own_stall_is_not_an_outage(watcher, web):
     assert watcher.noted("HTTP 200")["state"] == "pending"
 
 
-def test_a_declared_charset_counts(watcher, web):
-    def seen(charset, body):
-        web.body = body
-        return watcher.dry_run(url(f"{web.url}/?charset={charset}"), contains="Está listo")["met"]
+@pytest.mark.parametrize(
+    ("declared", "used", "text", "expected"),
+    [
+        ("iso-8859-1", "iso-8859-1", "Está", "not met"),
+        ("utf-16", "utf-16", "Está", "not met"),
+        ("typo", "utf-8", "Está", "not met"),
+        ("zlib", "utf-8", "Está", "not met"),
+        ("utf-8", "cp1252", "Está", "error"),
+        ("utf-8", "cp1252", "listo", "met"),
+    ],
+)
+def test_a_declared_charset_counts(dry_run, web, declared, used, text, expected):
+    web.body, trigger = "Está agotado".encode(used), url(f"{web.url}/?charset={declared}")
+    assert result(dry_run(trigger, contains=text, negate=True)) == expected
 
-    for charset in ("iso-8859-1", "utf-16"):
-        assert seen(charset, "Está listo".encode(charset))
-    assert all(seen(unknown, "Está listo".encode()) for unknown in ("typo", "zlib"))
-    web.body = "Está agotado".encode("cp1252")
-    assert "charset" in watcher.dry_run(url(web.url), contains="Está", negate=True)["error"]
-    assert watcher.dry_run(url(web.url), contains="listo", negate=True)["met"]
 
-
-def test_cookies_last_for_one_check(watcher, web):
+def test_cookies_last_for_one_check(dry_run, web):
     for _ in range(2):
-        assert watcher.dry_run(url(f"{web.url}/cookie", header="Cookie: a=b"))["met"]
+        assert dry_run(url(f"{web.url}/cookie", header="Cookie: a=b"))["met"]
     assert [headers["Cookie"] for _, headers in web.requests] == ["a=b", "a=b; seen=1"] * 2
 
 
-def test_a_status_that_is_not_about_the_server_is_no_answer(watcher, web):
+def test_a_status_that_is_not_about_the_server_is_no_answer(dry_run, web):
     web.status = 429
-    assert result(watcher.dry_run(url(web.url), negate=True)) == "error"
+    assert result(dry_run(url(web.url), negate=True)) == "error"
     web.status, proxied = 503, {"env": {"http_proxy": web.url}}
-    assert result(watcher.dry_run(url("http://site.test/"), negate=True, **proxied)) == "error"
-    assert result(watcher.dry_run(url("http://site.test/", status="5xx"), **proxied)) == "met"
+    assert result(dry_run(url("http://site.test/"), negate=True, **proxied)) == "error"
+    assert result(dry_run(url("http://site.test/", status="5xx"), **proxied)) == "met"
 
 
-def test_rules_on_the_value_of_a_page(watcher, web):
-    def seen(**rules):
-        return result(watcher.dry_run(url(web.url), **rules))
+JSON, BUSY = (200, b'{"state": "Green", "lag": 3}'), (503, b"Try again in 2 s")
 
-    web.body = b'{"state": "Green", "lag": 3}'
-    assert seen(field="state", equals="green", ignore_case=True) == "met"
-    assert (seen(field=".lag", below=5), seen(field="lag", above=5)) == ("met", "not met")
-    assert seen(field="typo", below=5, negate=True) == "error"
-    web.status, web.body = 503, b"Try again in 2 s"
-    assert (seen(below=5), seen(field="lag", below=5)) == ("not met", "not met")
-    assert seen(stale=1) == "error"
+
+@pytest.mark.parametrize(
+    ("reply", "rules", "expected"),
+    [
+        (JSON, {"field": "state", "equals": "green", "ignore_case": True}, "met"),
+        (JSON, {"field": ".lag", "below": 5}, "met"),
+        (JSON, {"field": "lag", "above": 5}, "not met"),
+        (JSON, {"field": "typo", "below": 5, "negate": True}, "error"),
+        (BUSY, {"below": 5}, "not met"),
+        (BUSY, {"field": "lag", "below": 5}, "not met"),
+        (BUSY, {"field": "lag", "above": 5, "negate": True}, "error"),
+        (BUSY, {"stale": 1}, "error"),
+    ],
+)
+def test_rules_on_the_value_of_a_page(dry_run, web, reply, rules, expected):
+    web.status, web.body = reply
+    assert result(dry_run(url(web.url), **rules)) == expected
 
 
 def test_changed_and_stale_on_a_part(watcher, web):
