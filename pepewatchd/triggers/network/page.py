@@ -89,11 +89,8 @@ class Page(Body):
         return is_declared and bool(_TAG.search(piece.decode("latin-1")))
 
     def _read_head(self) -> str:
-        sample = self._head[:_HEAD_BYTES]
-        if len(sample) == _HEAD_BYTES:  # Half a character would speak against UTF-8.
-            sample = sample.rstrip(bytes(range(0x80, 0x100)))
         try:
-            charset = html_encoding(self._content_type, sample)
+            charset = html_encoding(self._content_type, self._head)
             # Unlike U+FFFD, an escape lets --changed tell one bad byte from another.
             self._decode = codecs.getincrementaldecoder(charset)("backslashreplace").decode
         except LookupError:
