@@ -73,6 +73,7 @@ def test_a_mistake_is_named_and_nothing_is_saved(shared_daemon, args, status, wo
 @pytest.mark.parametrize(
     ("args", "notice"),
     [
+        (("--probe", "false", "--for", "0"), "gives up silently after 0s"),
         (("--file", "x[0-9].done"), "[0-9] in "),
         (("--log", "{a,b}*.log", "--contains", "x"), "{a,b} in "),
         (("--probe", "false", "--message", "{id}: {ouput}"), "{ouput} in the message is plain"),

@@ -86,11 +86,11 @@ def _ending(watch: Watch) -> str:
         return f"It is late from {output.moment(watch['until'])}." if watch["until"] else ""
     if watch["until"]:
         return f"The deadline is {output.moment(watch['until'])}."
-    checks = watch["max_checks"]
-    life = watch["duration"] or watch["interval"] * (checks - (checks <= _FEW_CHECKS))
-    return (
-        f"It gives up{'' if watch['notify_expiry'] else ' silently'} after {format_duration(life)}."
-    )
+    checks, life = watch["max_checks"], watch["duration"]
+    if life is None:
+        life = watch["interval"] * (checks - (checks <= _FEW_CHECKS))
+    silently = "" if watch["notify_expiry"] else " silently"
+    return f"It gives up{silently} after {format_duration(life)}."
 
 
 def _service_advice() -> str | None:
