@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import TypeVar
 
 from pepectl.client import Client, NotRunning, Unreachable
@@ -18,19 +19,15 @@ T = TypeVar("T")
 
 
 def connect(*, start: bool = True) -> Client:
-    return connect_or_start(start=start)[0]
-
-
-def connect_or_start(*, start: bool = True) -> tuple[Client, bool]:
-    """Return a client, and whether the daemon had to be started for it."""
+    """Return a client, after starting the daemon if there is none and that is our job."""
     try:
-        return Client(), False
+        return Client()
     except NotRunning as error:
         if not (start and may_start()):
             raise Unreachable(f"{error} {how_to_start()}") from None
     from pepectl.transport.lifecycle import start_daemon
 
-    return start_daemon(), True
+    return start_daemon()
 
 
 class Reconnection:
@@ -91,6 +88,17 @@ def reconnect(deadline: float | None = None) -> Client:
             output.notice("The daemon is away; waiting for it.", "dim")
             told = True
     raise TimeoutError
+
+
+@cache  # Once is enough, for an add that also starts the daemon.
+def advise_on_service() -> None:
+    """Say so if a reboot or a logout would stop the checking."""
+    if not paths.unit_installed():
+        text = "No service is installed, so a reboot stops the checking."
+        output.notice(f"{text} Run: pepectl service install", "yellow")
+    elif not paths.outlives_logout():
+        text = "Without linger the service stops when you log out."
+        output.notice(f"{text} Run: sudo loginctl enable-linger {paths.user_name()}", "yellow")
 
 
 def how_to_start() -> str:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from pepectl.client import Client, NotRunning, Refusal, Unreachable
 from pepectl.display import output
+from pepectl.transport.connecting import advise_on_service
 from pepewatchd import paths
 from pepewatchd.linux.process import Identity
 
@@ -40,11 +41,8 @@ def start_daemon() -> Client:
         with suppress(Unreachable):
             client = Client()
             if client.status()["pid"] == daemon.pid:
-                output.notice(
-                    "Started the daemon. Only 'pepectl service install' brings it back after "
-                    "a reboot.",
-                    "dim",
-                )
+                output.notice("Started the daemon.", "dim")
+                advise_on_service()
             return client
         # The lock is with a daemon that another pepectl has just started, or one that is stopping.
         if status == os.EX_TEMPFAIL and retries:

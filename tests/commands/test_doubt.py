@@ -8,7 +8,7 @@ import pytest
 
 from pepectl.client import Refusal
 from tests.support.network import reserved_port
-from tests.support.polling import eventually
+from tests.support.polling import DEADLINE_SECONDS, eventually
 
 
 def test_a_typo_is_said_at_the_add_and_named_until_it_is_mended(daemon):
@@ -100,3 +100,13 @@ def test_a_wait_says_plainly_what_it_waits_for(pepe):
     (pepe.work / "x").touch()
     waited = pepe.ctl("wait", "--file", "x", "--not", "--timeout", "0", status=124)
     assert f"{pepe.work}/x is gone: not met" in waited.stderr
+
+
+def test_a_quiet_waiter_still_shows_the_message_that_it_confirms(daemon):
+    waiter = daemon.background("add", "db", "--probe", "pg_isreddy", "--wait", "-q")
+    eventually(daemon.client.watches, "the watch")
+    for _ in range(5):
+        daemon.client.check("db")
+    eventually(lambda: "have been errors" in daemon.log and not daemon.client.outbox())
+    daemon.client.cancel("db")
+    assert "its checks have been errors" in waiter.communicate(timeout=DEADLINE_SECONDS)[1]

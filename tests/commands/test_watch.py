@@ -292,6 +292,7 @@ def test_add_warns_of_what_will_not_last(daemon):
     env = {"SSH_AUTH_SOCK": "/tmp/ssh-XXXX/agent.1"}
     warnings = daemon.ctl("watch", "add", "w", "--probe", "false ssh db", env=env).stderr
     assert "ssh agent" in warnings and "service install" in warnings
+    assert "ssh agent" not in daemon.ctl("add", "--file", "github", env=env).stderr
 
 
 def test_no_escape_sequence_reaches_a_terminal(daemon):

@@ -14,7 +14,7 @@ from pepectl.commands.watch.parser import CatalogCommand, Stated
 from pepectl.commands.watch.request import as_typed, build_request
 from pepectl.display import output
 from pepectl.options import origin
-from pepectl.transport.connecting import connect_or_start
+from pepectl.transport.connecting import connect
 from pepewatchd.catalog import SECTIONS
 
 _FIRST_CHECK_SECONDS = 1
@@ -46,12 +46,12 @@ def add(words: tuple[str, ...], stated: Stated, given: dict[str, Any]) -> int:
     """
     check_waiting(given)
     description, request = _description(words, stated), build_request(stated, given)
-    client, started_daemon = connect_or_start()
+    client = connect()
     if "dry_run" in given:
         return report_dry_run(client.dry_run(description, **request), given)
     request |= {"typed": as_typed(given), "replace": "replace" in given or None}
     watch = client.add(description, **request, **answering(given))
-    return report_new(client, watch, given, started_daemon)
+    return report_new(client, watch, given)
 
 
 def check_waiting(given: dict[str, Any]) -> None:
@@ -72,12 +72,12 @@ def report_dry_run(check: Check, given: dict[str, Any]) -> int:
     return 0 if check["met"] else exits.FAILED
 
 
-def report_new(client: Client, watch: Watch, given: dict[str, Any], started_daemon: bool) -> int:
+def report_new(client: Client, watch: Watch, given: dict[str, Any]) -> int:
     warn(watch.pop("notices"))
     created = watch["created"] if given.keys() & {"if_absent", "replace"} else watch.pop("created")
     if created:
         confirm(watch, waiting="wait" in given)
-        advise(client, watch, started_daemon)
+        advise(client, watch)
     elif watch.get("changed"):
         confirm(watch, waiting="wait" in given, verb="Changed")
         warn(["It stays paused."] * (watch["state"] == "paused"))

@@ -10,7 +10,7 @@ from pepectl.commands.watch.confirmation import confirm, warn
 from pepectl.commands.watch.parser import CatalogCommand, Stated
 from pepectl.commands.watch.request import as_typed, assigned, change_arguments, watch_arguments
 from pepectl.completers import watch_ids
-from pepectl.transport.connecting import connect, connect_or_start
+from pepectl.transport.connecting import connect
 from pepewatchd.catalog import SECTIONS
 
 _SECTIONS = {
@@ -67,13 +67,13 @@ def again(name: str, stated: Stated, given: dict[str, Any]) -> int:
     """
     check_waiting(given)
     request = watch_arguments(given) | {"typed": as_typed(given)}
-    client, started_daemon = connect_or_start()
+    client = connect()
     old = client.show(name)
     request |= change_arguments(stated, old["trigger"]["kind"])
     if "dry_run" in given:
         return _dry_run(client, request | {"again": old["key"]}, given)
     watch = client.again(old, **request, **answering(given))
-    return report_new(client, watch, given, started_daemon)
+    return report_new(client, watch, given)
 
 
 def _dry_run(client: Client, request: dict[str, Any], given: dict[str, Any]) -> int:

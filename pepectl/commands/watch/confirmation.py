@@ -1,6 +1,7 @@
 """What is said once a watch has been added or changed."""
 
 import os
+import re
 import time
 from contextlib import suppress
 
@@ -8,11 +9,12 @@ from pepectl.client import Client, Refusal, Unreachable, Watch
 from pepectl.display import output
 from pepectl.display.table import cut
 from pepectl.options import origin
-from pepewatchd import paths
+from pepectl.transport.connecting import advise_on_service
 from pepewatchd.catalog.durations import format_duration
 from pepewatchd.catalog.presenter import results
 
 _CONDITION_CHARACTERS = 60
+_NEEDS_AGENT = r"\b(ssh|scp|sftp|rsync|git)\b"
 _FEW_CHECKS = 500  # A longer budget need not mention that the first check is at once.
 
 
@@ -32,22 +34,18 @@ def confirm(watch: Watch, *, waiting: bool = False, verb: str = "Watching") -> N
     )
 
 
-def advise(client: Client, watch: Watch, started_daemon: bool) -> None:
+def advise(client: Client, watch: Watch) -> None:
     """Point out what may keep the watch from working."""
-    warnings = []
-    advice = None if started_daemon else _service_advice()  # A start has just given it.
     with suppress(Unreachable):  # The watch is on disk, which is what counts.
-        if advice and sum(client.status()["watches"].values()) == 1:  # With the first watch only.
-            warnings.append(advice)
-    commands = f"{watch['condition']} {watch['then']}"
+        if sum(client.status()["watches"].values()) == 1:  # With the first watch only.
+            advise_on_service()
     agent = os.environ.get("SSH_AUTH_SOCK", "")
     ends_with_login = "/ssh-" in agent or "/.ssh/agent/" in agent
-    if ends_with_login and any(word in commands for word in ("ssh", "scp", "sftp", "rsync", "git")):
-        warnings.append("Your ssh agent ends with this login, and the watch will lose its keys. "
-                        "Name a key with ssh -i, or use an agent that stays.")  # fmt: skip
+    if ends_with_login and re.search(_NEEDS_AGENT, f"{watch['condition']} {watch['then']}"):
+        text = "Your ssh agent ends with this login, and the watch will lose its keys."
+        warn([f"{text} Name a key with ssh -i, or use an agent that stays."])
     if os.geteuid() == 0 and os.environ.get("SUDO_USER", "root") != "root":
-        warnings.append("Under sudo this is root's daemon: see the watch with sudo pepectl.")
-    warn(warnings)
+        warn(["Under sudo this is root's daemon: see the watch with sudo pepectl."])
 
 
 def show_first_check(client: Client, watch: Watch, patience: float) -> None:
@@ -91,16 +89,3 @@ def _ending(watch: Watch) -> str:
         life = watch["interval"] * (checks - (checks <= _FEW_CHECKS))
     silently = "" if watch["notify_expiry"] else " silently"
     return f"It gives up{silently} after {format_duration(life)}."
-
-
-def _service_advice() -> str | None:
-    if not paths.unit_installed():
-        return (
-            "No service is installed, so a reboot stops the checking. Run: pepectl service install"
-        )
-    if not paths.outlives_logout():
-        return (
-            "Without linger the service stops when you log out. "
-            f"Run: sudo loginctl enable-linger {paths.user_name()}"
-        )
-    return None

@@ -53,7 +53,11 @@ def wait_for(client: Client, watch: Watch, timeout: float | None, as_json: bool,
             unconfirmed[notification["id"]] = notification
             return
         if notification["id"] not in printed:
-            (output.say if is_last else output.notice)(delivery.message(notification, time.time()))
+            text = delivery.message(notification, time.time())
+            if is_last:
+                output.say(text)
+            else:  # Such as that its checks are errors. --quiet must not swallow what we confirm.
+                output.notice(text, "red")
             printed[notification["id"]] = notification["text"]
         client.confirm(notification)
 
