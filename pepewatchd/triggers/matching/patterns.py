@@ -2,7 +2,7 @@
 
 import os
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from pepewatchd.protocol.errors import Refusal
@@ -14,7 +14,7 @@ _LOOKS_AHEAD = re.compile(r"\$|\\[bBz]")
 _LETTER = re.compile(
     r"""(?sx) \\Q .*? (?: \\E | \Z ) | \\. | \(\?P?<\w+>  # Left alone, as is a class:
     | \[ \^?+ \]?+ (?: \[:\^?\w+:\] | \\. | [^\]] )*+ \]?
-    | ( \w [\u0300-\u036f\u1160-\u11ff\u3099\u309a]* )  # With the marks that can compose with it.
+    | ( \w [\u0300-\u036f\u1160-\u11ff\u3099\u309a]{0,8} )  # With the marks that compose with it.
     """
 )
 
@@ -22,11 +22,14 @@ _LETTER = re.compile(
 class Search:
     """For one text or pattern, in bytes."""
 
-    def __init__(self, text: str, *, literal: bool = False, **options: bool) -> None:
+    def __init__(
+        self, text: str, *, ignore_case: bool, within_a_line: bool, literal: bool = False
+    ) -> None:
         self._needle, self._regex = os.fsencode(text), None
-        has_accents = _however_composed(re.escape(text)) != re.escape(text)
-        if not literal or options["ignore_case"] or has_accents:
-            self._regex = compile_pattern(text, literal=literal, **options)
+        if not literal or ignore_case or _however_composed(re.escape(text)) != re.escape(text):
+            self._regex = compile_pattern(
+                text, within_a_line=within_a_line, ignore_case=ignore_case, literal=literal
+            )
         self.is_slow = bool(self._regex and self._regex.programsize > _LARGEST_QUICK_PATTERN)
         self.looks_ahead = not literal and bool(_LOOKS_AHEAD.search(text))
 
@@ -40,11 +43,10 @@ class Search:
 
 def searches(rules: Rules, *, within_a_line: bool = False) -> tuple[list[Search], list[Search]]:
     """Return those for what is wanted, and those for --fail-matches. Raises a Refusal."""
-    options = {"ignore_case": rules.ignore_case, "within_a_line": within_a_line}
+    search = partial(Search, ignore_case=rules.ignore_case, within_a_line=within_a_line)
     texts = (re.sub(r"\r\n?", "\n", each) for each in rules.contains)  # As in the output.
-    wanted = [Search(each, literal=True, **options) for each in texts]
-    wanted += [Search(each, **options) for each in rules.matches]
-    return wanted, [Search(each, **options) for each in rules.fail_matches]
+    wanted = [*(search(each, literal=True) for each in texts), *map(search, rules.matches)]
+    return wanted, [*map(search, rules.fail_matches)]
 
 
 def is_slow(rules: Rules) -> bool:

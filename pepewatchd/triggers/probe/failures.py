@@ -38,6 +38,60 @@ class Use(NamedTuple):
     is_read: bool = False
     printed: bool = False
     is_number: bool = False
+    is_negated: bool = False  # So a complaint that 2>&1 puts there would pass for a yes.
+
+
+class Stage(NamedTuple):
+    """A command of a pipeline, which ended with a status other than 0."""
+
+    command: str
+    status: int
+    is_piped: bool
+    pipeline: Pipeline
+
+    def is_quiet_answer(self) -> bool:
+        """Say whether its status is no more than a no."""
+        if self.status == 1:
+            return is_search(self.command) or not self.pipeline.stderr
+        quiet = map(_QUIET_ANSWERS.get, source.programs(self.command))
+        return self.status in quiet and not self.pipeline.stderr
+
+    def hides_complaint(self, *, is_read: bool = False) -> bool:
+        """Say whether a complaint would be read as its output, and so never reach us."""
+        command = self.command
+        if "2>&1" not in command or _DISCARDS_STDOUT.search(command) or is_search(command):
+            return False
+        # Unlike ls's 2, the other quiet answers are never a complaint's status.
+        is_state = self.status in map(_QUIET_ANSWERS.get, source.programs(command) - {"ls"})
+        return not is_state and (is_read or self.is_piped or self.pipeline.captured)
+
+    def lost_its_reader(self) -> bool:
+        """Programs that ignore SIGPIPE, such as curl and Python's, tell of it in their own way."""
+        is_curls = self.status == _CURL_CANNOT_WRITE and "curl" in source.programs(self.command)
+        return self.is_piped and (is_curls or bool(_BROKEN_PIPE.search(self.pipeline.stderr)))
+
+    def is_shells_complaint(self) -> bool:
+        """Tell it by the status, which unlike the words is the same in every language."""
+        name = self.command.partition(" ")[0]
+        if name in ("cd", "source", ".") or (name in ("[", "[[", "test") and self.status > 1):
+            return bool(self.pipeline.stderr) and source.is_one_call(self.command)
+        return self.status in _NOT_RUN
+
+    def describe(self) -> str:
+        """Name the program, but not its arguments, which may hold a password."""
+        command, status, _, pipeline = self
+        lines = [line for line in pipeline.stderr.splitlines() if line[:1].strip()]
+        error = _ERROR_LINE.search(pipeline.stderr)
+        complaint = (error[0] if error else lines[-1] if lines else pipeline.stderr).strip()[:200]
+        if not command:
+            return f"a command complained: {complaint.rstrip('.')}. If that is harmless, silence it"
+        ending = describe_status(128 - status if status in KILLED_STATUSES else status)
+        names = source.programs(command)
+        if len(names) == 1 and not (pipeline.is_last and len(pipeline.commands) == 1 and complaint):
+            ending = f"{ending} from {min(names)}"
+        if not complaint and self.hides_complaint(is_read=True):
+            complaint = "2>&1 hides whether it complained; take that out"
+        return f"{ending}: {complaint}" if complaint else ending
 
 
 @lru_cache(maxsize=256)
@@ -79,54 +133,53 @@ def find_failure(command: str, pipelines: Sequence[Pipeline], use: Use) -> Failu
     return failures[0] if failures else None
 
 
-def is_quiet_answer(pipeline: Pipeline, stage: int = -1) -> bool:
-    """Say whether a stage's status, which is not 0, is no more than a no."""
-    status, names = pipeline.statuses[stage], source.programs(pipeline.commands[stage])
-    if status == 1 and is_search(pipeline.commands[stage]):
-        return True
-    return not pipeline.stderr and (status == 1 or status in map(_QUIET_ANSWERS.get, names))
+def last_stage_failed(pipeline: Pipeline) -> bool:
+    return any(not (each.is_piped or each.is_quiet_answer()) for each in _stages(pipeline))
+
+
+def _stages(pipeline: Pipeline) -> Iterator[Stage]:
+    for at, (command, status) in enumerate(zip(pipeline.commands, pipeline.statuses, strict=True)):
+        if status:
+            yield Stage(command, status, at < len(pipeline.commands) - 1, pipeline)
 
 
 def _failures(command: str, pipeline: Pipeline, use: Use) -> Iterator[Failure]:
-    *_, last = pipeline.commands
+    last, found = pipeline.commands[-1], _found(pipeline, [pipeline])
     context = source.context(last, command)
     # `||` guards the status that it sees: the last stage's, or under pipefail any stage's.
     guards_all = context.guarded and pipeline.status and not pipeline.statuses[-1]
     is_shown = use.is_read or pipeline.captured
-    found = _found(pipeline, [pipeline])
     is_excused = guards_all or (found and (not is_shown or _QUIET_FLAG.search(last)))
     failed = [
-        stage
-        for stage, status in enumerate(pipeline.statuses)
-        if status not in (0, 128 + signal.SIGPIPE)
-        and not (is_quiet_answer(pipeline, stage) and (found or not _pipes_stderr(pipeline, stage)))
+        each
+        for each in _stages(pipeline)
+        if each.status != 128 + signal.SIGPIPE
+        if not each.is_quiet_answer()
+        or (each.hides_complaint(is_read=use.is_negated) and not found)
     ]
-    for stage in failed:
-        is_piped = stage < len(pipeline.statuses) - 1
-        # Only the first: a later one may be the reader that failed, and so broke the pipe.
-        if is_piped and stage == failed[0] and _lost_its_reader(pipeline, stage):
+    # Only the first: a later one may be the reader that failed, and so broke the pipe.
+    for stage in failed[1:] if failed and failed[0].lost_its_reader() else failed:
+        if not stage.is_piped and context.guarded and not pipeline.is_last:
             continue
-        if not is_piped and context.guarded and not pipeline.is_last:
-            continue
-        counts = not is_excused if is_piped else _counts(pipeline, context, use)
-        if _is_shells_complaint(pipeline, stage):
-            yield Failure(_describe(pipeline, stage), is_fatal=True)
-        elif counts:
-            yield Failure(_describe(pipeline, stage))
+        if stage.is_shells_complaint():
+            yield Failure(stage.describe(), is_fatal=True)
+        elif not is_excused if stage.is_piped else _counts(stage, context, use):
+            yield Failure(stage.describe())
 
 
-def _counts(pipeline: Pipeline, context: source.Context, use: Use) -> bool:
-    """Say whether anything depends on the last stage, which has failed."""
-    stage, status = pipeline.commands[-1], pipeline.statuses[-1]
-    if is_search(stage) or status in KILLED_STATUSES:
+def _counts(stage: Stage, context: source.Context, use: Use) -> bool:
+    """Say whether anything depends on a last stage that has failed."""
+    pipeline = stage.pipeline
+    if is_search(stage.command) or stage.status in KILLED_STATUSES:
         return not context.guarded
     if not (use.is_read or pipeline.captured):
         return False
     if not (pipeline.is_last and pipeline.status):
-        return not context.tested and _prints(stage)
+        return not context.tested and _prints(stage.command)
     if pipeline.captured:
         return not context.guarded
-    return not use.printed or (use.is_number and status >= 5)
+    has_answered = use.printed and not stage.hides_complaint(is_read=use.is_negated)
+    return not has_answered or (use.is_number and stage.status >= 5)
 
 
 def _prints(stage: str) -> bool:
@@ -148,54 +201,9 @@ def _found(pipeline: Pipeline, suppliers: Sequence[Pipeline]) -> bool:
     if pipeline.statuses[-1] or not _calls(last, _GREPS) or _INVERTS.search(last):
         return False
     wanted = source.operand_words(last)
-    return not any(
-        status and _pipes_stderr(each, stage) and wanted <= source.operand_words(text)
-        for each in suppliers
-        for stage, (text, status) in enumerate(zip(each.commands, each.statuses, strict=True))
-    )
-
-
-def _pipes_stderr(pipeline: Pipeline, stage: int) -> bool:
-    """Say whether its complaint would be read as its output, and so never reach us."""
-    text, status = pipeline.commands[stage], pipeline.statuses[stage]
-    if "2>&1" not in text or _DISCARDS_STDOUT.search(text) or is_search(text):
-        return False
-    # Unlike ls's 2, the other quiet answers are never a complaint's status.
-    is_state = status in map(_QUIET_ANSWERS.get, source.programs(text) - {"ls"})
-    return not is_state and (pipeline.captured or stage < len(pipeline.commands) - 1)
+    complaining = (each for one in suppliers for each in _stages(one) if each.hides_complaint())
+    return not any(wanted <= source.operand_words(each.command) for each in complaining)
 
 
 def _calls(command: str, names: frozenset[str]) -> bool:
     return source.is_one_call(command) and not names.isdisjoint(source.programs(command))
-
-
-def _lost_its_reader(pipeline: Pipeline, stage: int) -> bool:
-    """Programs that ignore SIGPIPE, such as curl and Python's, tell of it in their own way."""
-    status, is_curl = pipeline.statuses[stage], "curl" in source.programs(pipeline.commands[stage])
-    return (is_curl and status == _CURL_CANNOT_WRITE) or bool(_BROKEN_PIPE.search(pipeline.stderr))
-
-
-def _is_shells_complaint(pipeline: Pipeline, stage: int) -> bool:
-    """Tell it by the status, which unlike the words is the same in every language."""
-    name, status = pipeline.commands[stage].partition(" ")[0], pipeline.statuses[stage]
-    has_bad_operands = name in ("[", "[[", "test") and status > 1
-    if name in ("cd", "source", ".") or has_bad_operands:
-        return bool(pipeline.stderr) and source.is_one_call(pipeline.commands[stage])
-    return status in _NOT_RUN
-
-
-def _describe(pipeline: Pipeline, stage: int) -> str:
-    """Name the program, but not its arguments, which may hold a password."""
-    status, command = pipeline.statuses[stage], pipeline.commands[stage]
-    lines = [line for line in pipeline.stderr.splitlines() if line[:1].strip()]
-    error = _ERROR_LINE.search(pipeline.stderr)
-    complaint = (error[0] if error else lines[-1] if lines else pipeline.stderr).strip()[:200]
-    if not command:
-        return f"a command complained: {complaint.rstrip('.')}. If that is harmless, silence it"
-    ending = describe_status(128 - status if status in KILLED_STATUSES else status)
-    names = source.programs(command)
-    if len(names) == 1 and not (pipeline.is_last and len(pipeline.commands) == 1 and complaint):
-        ending = f"{ending} from {min(names)}"
-    if not complaint and _pipes_stderr(pipeline, stage):
-        complaint = "2>&1 hides whether it complained; take that out"
-    return f"{ending}: {complaint}" if complaint else ending

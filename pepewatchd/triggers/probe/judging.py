@@ -9,8 +9,8 @@ from pepewatchd.triggers.probe import source
 from pepewatchd.triggers.probe.failures import (
     Use,
     find_failure,
-    is_quiet_answer,
     is_search,
+    last_stage_failed,
     untraced,
 )
 from pepewatchd.triggers.probe.running import Execution
@@ -76,13 +76,14 @@ def trouble(run: Execution, rules: Rules) -> tuple[str | None, str | None]:
         cause = find_failure(run.command, inner, Use(is_read=True)) if inner else None
         # "integer expression expected" alone would not say why there was none.
         return f"{error}, after {cause.message}" if cause and not cause.is_fatal else error, None
-    if status is None or (status < 2 and not run.trace and not run.stderr.size):
+    if status is None or not (status > 1 or run.trace or said):
         return None, None
     if _search_broke(run):
         return f"exit {status}: {last_line_of(said) or 'no output'}", None
     # Beside their complaint, docker and kubectl print an empty line, list or document.
     is_hollow = run.stderr.size and (rules.field or _EMPTY.search(run.stdout.text))
-    use = Use(run.is_read, run.stdout.size > 0 and not is_hollow, is_numeric(rules))
+    printed = run.stdout.size > 0 and not is_hollow
+    use = Use(run.is_read, printed, is_numeric(rules), printed and rules.negate)
     if failure := find_failure(run.command, _pipelines(run), use):
         return (failure.message, None) if failure.is_fatal else (None, failure.message)
     return None, _unreported_failure(run)
@@ -115,7 +116,7 @@ def _search_broke(run: Execution) -> bool:
 def _failed(run: Execution) -> bool:
     """A last command that has printed its answer may still have complained."""
     last = _pipelines(run)[-1]
-    return bool(last.status and last.statuses[-1]) and not is_quiet_answer(last)
+    return bool(last.status) and last_stage_failed(last)
 
 
 def _has_wanted_text(command: str, rules: Rules) -> bool:
