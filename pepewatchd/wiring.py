@@ -115,7 +115,7 @@ class Wiring:
         if state.approvals:  # They must expire, whether or not anyone asks.
             _ = self.approvals
         # A reload may take a watch's target away, or bring it back.
-        self.config.subscribe(lambda: self.changes.touch_all(self.ledger.durable.tracked))
+        self.config.subscribe(lambda: self.changes.touch(*self.ledger.durable.tracked))
         self.config.subscribe(self._start_bot)
         self._start_bot()
 

@@ -1,7 +1,7 @@
 """Tell waiting clients which watches have changed."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pepewatchd.watches import events
@@ -43,14 +43,10 @@ class Changes:
             if not feeds:
                 del self._feeds[key]
 
-    def touch(self, key: str) -> None:
-        if self._feeds:
+    def touch(self, *keys: str) -> None:
+        for key in keys if self._feeds else ():
             for feed in (*self._feeds.get(key, ()), *self._feeds.get(None, ())):
                 feed.add(key)
-
-    def touch_all(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            self.touch(key)
 
     def follow(self, committed: list[events.Event]) -> None:
         for event in committed if self._feeds else ():

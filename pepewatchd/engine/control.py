@@ -1,6 +1,7 @@
 """What a user can do besides adding a watch. Each returns once the change is on disk."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -17,14 +18,12 @@ DONE: dict[Verb, str] = {"pause": "Paused", "resume": "Resumed", "cancel": "Canc
 _DECISIONS = {"pause": commands.pause, "resume": commands.resume, "cancel": commands.cancel}
 
 
+@dataclass(repr=False, eq=False)
 class Control:
-    def __init__(
-        self, ledger: Ledger, config: LiveConfig, clock: Clock, new_key: Callable[[], str]
-    ) -> None:
-        self._ledger = ledger
-        self._config = config
-        self._clock = clock
-        self._new_key = new_key
+    _ledger: Ledger
+    _config: LiveConfig
+    _clock: Clock
+    _new_key: Callable[[], str]
 
     async def change(self, verb: Verb, key: str) -> None:
         decide = partial(_DECISIONS[verb], key=key, now=self._clock.now())

@@ -1,7 +1,6 @@
 """Forget finished watches once they are old, or too many."""
 
 import asyncio
-from contextlib import suppress
 
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.linux.clock import Clock
@@ -72,11 +71,12 @@ class Retention:
 
     async def _sweep(self) -> None:
         self._timer = None
-        with suppress(Refusal):
+        try:
             await self._ledger.commit(self._decide)
+        except Refusal:
+            self._plan(_FULL_DISK_RETRY_SECONDS)
+        else:
             self._plan_for_oldest()
-            return
-        self._plan(_FULL_DISK_RETRY_SECONDS)
 
     def _decide(self, state: State) -> list[events.Event]:
         limits = self._config.current.limits

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from pepewatchd.watches import events, history, messages, repeats
 from pepewatchd.watches.condition import Check, Verdict
 from pepewatchd.watches.model import Progress, Spec, Watch
+from pepewatchd.watches.rounds import Cause
 from pepewatchd.watches.spells import Spell, audience
 
 GRACE_SECONDS = 5  # For the last check at a deadline.
@@ -18,52 +19,24 @@ Deadline = Literal["reached", "missed"]
 class CheckContext(NamedTuple):
     host: str
     spent_at: float | None = None  # When it began, if it spends budget.
-    counts_errors: bool = True  # Not for an event or a quick look, of which five take no time.
+    cause: Cause = "interval"
     deadline: Deadline | None = None
     is_machine: Callable[[str], bool] = lambda _: False  # Of a target.
-    at_interval: bool = True
 
 
 def judge(
     watch: Watch, verdict: Verdict, context: CheckContext
 ) -> tuple[events.Checked, list[events.Event]]:
     """Return the check's record, and its consequences."""
-    before, check = watch.progress, verdict.check
-    # New output is what --stale expects, and would crowd out the rest of the history.
-    expects_output = any(part.rules.stale for part in watch.spec.condition.parts)
-    is_same = history.same_result(before.last_check, check, any_output=expects_output)
-    if history.changed_parts(watch.spec.condition, before.parts, verdict.parts):
-        is_same = False
-    if before.recurrence.untold and before.last_check and before.last_check.error == check.error:
-        is_same = True  # Nor does a storm, which the next fire sums up.
-    spell = Spell.of(before).after(check, counts=context.counts_errors)
-    is_due = spell.is_due(check.at, before.errors_told_at)
-    to_tell = audience(watch.spec, context.is_machine) if is_due else ()
-    deadline = context.deadline
+    check, host, deadline = verdict.check, context.host, context.deadline
     if verdict.fires and is_too_late(watch.spec, check):
         deadline = "missed"
-    after = Progress(
-        parts=verdict.parts,
-        checks=before.checks + (context.spent_at is not None),
-        spent_at=before.spent_at if context.spent_at is None else context.spent_at,
-        last_check=check,
-        result_since=before.result_since if is_same else check.at,
-        errors_in_a_row=spell.errors,
-        errors_since=spell.since,
-        errors_reported=spell.is_told or bool(to_tell),
-        errors_told_at=check.at if to_tell else before.errors_told_at,
-        model_calls=before.model_calls - verdict.calls_spared,
-        tokens=before.tokens + verdict.tokens,
-        recurrence=before.recurrence,
-    )
-    consequences: list[events.Event] = []
-    if to_tell:
-        consequences.append(events.Queued(messages.errors(watch, check, spell, to_tell)))
-    watch, host = replace(watch, progress=after), context.host
+    after, consequences = _note(watch, verdict, context)
+    watch = replace(watch, progress=after)
     goes_on = watch.spec.repeat and not check.failed
     if goes_on and deadline != "missed":
         watch = replace(watch, progress=repeats.count(watch, verdict))
-        after, cleared = repeats.clear(watch, verdict, at_interval=context.at_interval)
+        after, cleared = repeats.clear(watch, verdict, at_interval=context.cause == "interval")
         watch, consequences = replace(watch, progress=after), consequences + cleared
     if verdict.fires and deadline != "missed" and not goes_on:
         after, untold = repeats.fire(watch, check.at, host)
@@ -78,6 +51,45 @@ def judge(
         after, fired = repeats.fire(watch, check.at, host)
         consequences += fired
     return events.Checked(watch.key, after, watch.run), consequences
+
+
+def _note(
+    watch: Watch, verdict: Verdict, context: CheckContext
+) -> tuple[Progress, list[events.Event]]:
+    """Return the progress with the check counted, and the message if errors are due to be told."""
+    before, check = watch.progress, verdict.check
+    # Five events or quick looks take no time, and so make no spell.
+    spell = Spell.of(before).after(check, counts=context.cause != "event")
+    is_due = check.error and spell.is_due(check.at, before.errors_told_at)
+    to_tell = audience(watch.spec, context.is_machine) if is_due else ()
+    after = Progress(
+        parts=verdict.parts,
+        checks=before.checks + (context.spent_at is not None),
+        spent_at=before.spent_at if context.spent_at is None else context.spent_at,
+        last_check=check,
+        result_since=check.at if _is_news(watch, verdict) else before.result_since,
+        errors_in_a_row=spell.errors,
+        errors_since=spell.since,
+        errors_reported=spell.is_told or bool(to_tell),
+        errors_told_at=check.at if to_tell else before.errors_told_at,
+        model_calls=before.model_calls - verdict.calls_spared,
+        tokens=before.tokens + verdict.tokens,
+        recurrence=before.recurrence,
+    )
+    return after, [events.Queued(messages.errors(watch, check, spell, to_tell))] if to_tell else []
+
+
+def _is_news(watch: Watch, verdict: Verdict) -> bool:
+    """Say whether the result belongs in the history.
+
+    A storm does not, since the next fire sums it up. Nor does the new output that --stale expects.
+    """
+    before, check, condition = watch.progress, verdict.check, watch.spec.condition
+    if before.recurrence.untold and before.last_check and before.last_check.error == check.error:
+        return False
+    expects_output = any(part.rules.stale for part in condition.parts)
+    is_same = history.same_result(before.last_check, check, any_output=expects_output)
+    return not is_same or bool(history.changed_parts(condition, before.parts, verdict.parts))
 
 
 def cannot_wait(before: Progress, after: Progress) -> bool:

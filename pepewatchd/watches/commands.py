@@ -48,21 +48,18 @@ def with_number(state: State, description: str) -> str:
 
 def followed(state: State, key: str, follower: str | None = None) -> Tracked:
     """Return the watch that an --after names, unless it can no longer fire well."""
-    watch = earlier = get(state, key)
+    watch = get(state, key)
     if watch.outcome not in (None, "met"):
         raise Refusal(
             "wrong_state",
             f"--after {watch.id} can never begin: that watch has ended as {watch.outcome}. "
             "Add it again first.",
         )
-    while earlier.key != follower:
-        if not (
-            isinstance(earlier, Watch)
-            and earlier.waiting
-            and earlier.spec.after_key in state.tracked
-        ):
+    while key != follower:
+        earlier = state.watches.get(key)
+        if not (earlier and earlier.waiting and earlier.spec.after_key):
             return watch
-        earlier = state.tracked[earlier.spec.after_key or ""]
+        key = earlier.spec.after_key
     raise Refusal("invalid", f"--after {watch.id} would have the watch wait for itself.")
 
 

@@ -47,6 +47,7 @@ class World:
         self.trace = []
         self.shell, self.wiring = Shell(self), SimulatedWiring  # For the next start.
         self.compact_after = 1500  # Bytes.
+        self.is_disk_slow = True  # Much may then happen around a commit, which costs real time.
         self.real_seconds = 120  # That one life may take.
         self.parts = None
 
@@ -120,10 +121,12 @@ class World:
         task.result()
 
     async def _offload(self, work):
-        await asyncio.sleep(self.rng.expovariate(10))
+        if self.is_disk_slow:
+            await asyncio.sleep(self.rng.expovariate(10))
         self.note("disk")
         work()
-        await asyncio.sleep(self.rng.expovariate(10))
+        if self.is_disk_slow:
+            await asyncio.sleep(self.rng.expovariate(10))
 
 
 class Shell:

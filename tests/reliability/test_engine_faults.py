@@ -120,20 +120,22 @@ def test_counts_reach_the_disk_within_30_s_and_a_streak_does_not():
     assert world.live(after)
 
 
-def test_the_baseline_and_the_false_mark_are_on_disk_at_once():
-    for rule, saved in (("changed", "baseline"), ("after_false", "seen_false")):
-        world = World()
+@pytest.mark.parametrize(
+    ("rule", "saved"), [("changed", "baseline"), ("after_false", "seen_false")]
+)
+def test_the_baseline_and_the_false_mark_are_on_disk_at_once(rule, saved):
+    world = World()
 
-        async def before(world=world, rule=rule):
-            await world.add("w", **{rule: True})
-            await asyncio.sleep(5)
+    async def before():
+        await world.add("w", **{rule: True})
+        await asyncio.sleep(5)
 
-        async def after(world=world, saved=saved):
-            assert getattr(world.watch("w").progress.parts[0], saved)
+    async def after():
+        assert getattr(world.watch("w").progress.parts[0], saved)
 
-        assert world.live(before)
-        world.disk = world.disk.power_cut()
-        assert world.live(after)
+    assert world.live(before)
+    world.disk = world.disk.power_cut()
+    assert world.live(after)
 
 
 def test_counts_are_still_saved_after_a_fire_on_a_full_disk():

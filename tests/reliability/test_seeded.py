@@ -13,7 +13,7 @@ from tests.reliability import LONG
 from tests.reliability.simulated_disk import SimulatedDisk
 from tests.reliability.trial import CRASHES, SHAPES, Trial
 
-SEEDS_PER_BATCH = 420 if LONG else 16
+SEEDS_PER_BATCH = 400 if LONG else 16  # Ten long batches make 100,000 crashes.
 
 pytestmark = pytest.mark.usefixtures("no_internal_errors")
 

@@ -196,6 +196,7 @@ def test_a_follower_begins_at_the_next_fire_whatever_happens_then():
 def test_the_store_and_the_memory_stay_flat(down):
     world, sizes, fires = World(), [], 100_000 if LONG else 1000
     world.down, world.compact_after, world.real_seconds = down, 50_000, fires / 10
+    world.is_disk_slow = False
 
     async def fire_often():
         await world.add("w", repeat=True, changed=True, interval=1, then="w", max_checks=10**7)

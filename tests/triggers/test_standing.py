@@ -113,7 +113,7 @@ def test_repeat_is_refused_where_nothing_can_recur(watcher):
     with pytest.raises(Refusal, match="ends only once"):
         watcher.add({"kind": "pid", "pid": 1}, repeat=True)
     refused = watcher.pepe.ctl("wait", "--file", "x", "--repeat", status=2)
-    assert "pepectl add --repeat" in refused.stderr
+    assert "wait takes no --repeat" in refused.stderr
 
 
 def test_a_state_that_lasts_hides_neither_the_change_nor_the_failure_of_a_slower_part(watcher):

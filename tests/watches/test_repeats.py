@@ -53,7 +53,8 @@ class Standing:
                     seen = for_an_alert(part.rules, seen) if watch.spec.alert else seen
                     this.record(index, seen, Look(now + _ / 10, now + _ / 10), now, now)
         at_interval = cause == "interval"
-        context = checks.CheckContext("host", now if at_interval else None, at_interval=at_interval)
+        cause = "interval" if at_interval else "request"
+        context = checks.CheckContext("host", now if at_interval else None, cause)
         checked, consequences = checks.judge(watch, this.verdict(now), context)
         for event in (checked, *consequences):
             self.state.apply(event)

@@ -21,7 +21,8 @@ def messages(results, watch=None, **spec):
     watch, sent = watch or make_watch("w", **{"notify_errors": None, "max_checks": None} | spec), []
     for at, result in results:
         check = Check(at, error=None if result == "no" else "not found")
-        context = checks.CheckContext("h", at, result != "event", None, "webhook:x".__eq__)
+        cause = "event" if result == "event" else "interval"
+        context = checks.CheckContext("h", at, cause, None, "webhook:x".__eq__)
         verdict = Verdict(watch.progress.parts, check, Observation())
         checked, consequences = checks.judge(watch, verdict, context)
         (saved,) = decode_events(encode_events([checked]))

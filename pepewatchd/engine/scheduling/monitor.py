@@ -159,14 +159,7 @@ class WatchMonitor(Monitor):
             log.debug("Checked %s (%s): %s", watch.id, cause, result)
         if not (watch := self._ledger.head.unchanged(watch)):
             return None
-        context = checks.CheckContext(
-            shared.host,
-            spent_at,
-            cause != "event",
-            deadline,
-            shared.is_machine,
-            cause == "interval",
-        )
+        context = checks.CheckContext(shared.host, spent_at, cause, deadline, shared.is_machine)
         return await self._record(watch, verdict, context) if watch.is_running else verdict
 
     async def _record(
