@@ -4,7 +4,7 @@ Some clients show their model only the text and others only the structured part,
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mcp.types import CallToolResult, TextContent
@@ -37,32 +37,31 @@ def of_watch(watch: WatchView, notices: Sequence[str] = ()) -> CallToolResult:
 
     def within(room: int) -> CallToolResult:
         brief = _brief(watch, room) | extra
-        lines = [f"{brief['condition']}: {_news(brief)}", *extra.get("notices", ())]
+        lines = [_line(brief), *extra.get("notices", ())]
         return _with_data(_standing(watch), brief, "\n".join([*lines, extra.get("output", "")]))
 
     if watch["ended_at"]:
         return within(_ROOMS[0])
-    return _fitting(within, _PENDING_BYTES + 2 * sum(map(len, notices)))
+    return _fitting(map(within, _ROOMS), _PENDING_BYTES + 2 * sum(map(len, notices)))
 
 
 def of_watches(watches: list[WatchView], offset: int) -> CallToolResult:
     """List a page of them: the active ones first, and the newest first."""
     rest = sorted(watches, key=lambda watch: not watch["ended_at"])[::-1][offset:]
-    next_offset = offset + PAGE if len(rest) > PAGE else None
-    text = f"Watches: {len(rest[:PAGE])} of {len(watches)}."
-    if next_offset:
-        text += f" For more, call again with offset {next_offset}, or give a state."
 
-    def within(room: int) -> CallToolResult:
-        briefs = [_brief(watch, room) for watch in rest[:PAGE]]
-        lines = (
-            f"{each['id']}, {each['outcome'] or each['state']}: {each['condition']}: {_news(each)}"
-            for each in briefs
-        )
+    def within(count: int, room: int) -> CallToolResult:
+        briefs = [_brief(watch, room) for watch in rest[:count]]
+        next_offset = offset + count if len(rest) > count else None
+        text = f"Watches: {len(briefs)} of {len(watches)}."
+        if next_offset:
+            text += f" For more, call again with offset {next_offset}, or give a state."
+        lines = (f"{b['id']}, {b['outcome'] or b['state']}: {_line(b)}" for b in briefs)
         value = {"watches": briefs, "total": len(watches), "next_offset": next_offset}
         return _with_data(text, value, "\n".join(lines))
 
-    return _fitting(within, _PAGE_BYTES)
+    # An id cannot be cut, so long ones make a shorter page.
+    counts = range(PAGE, 0, -1)
+    return _fitting((within(count, room) for count in counts for room in _ROOMS), _PAGE_BYTES)
 
 
 def in_full(watch: WatchView) -> CallToolResult:
@@ -108,18 +107,19 @@ def _brief(watch: WatchView, room: int) -> dict[str, Any]:
     }
 
 
-def _news(brief: dict[str, Any]) -> str:
-    return f"{brief['last_result']}{f'; expected {at}' if (at := brief['expected_at']) else ''}"
+def _line(brief: dict[str, Any]) -> str:
+    """Alone, a condition would read as if it were true: "job make has ended: running"."""
+    expected = f"; expected {at}" if (at := brief["expected_at"]) else ""
+    return f"until {brief['condition']}: {brief['last_result']}{expected}"
 
 
 def _standing(watch: WatchView) -> str:
     return states.standing(watch) + " Call watch_wait." * (watch["state"] == "pending")
 
 
-def _fitting(within: Callable[[int], CallToolResult], size: int) -> CallToolResult:
-    """Return the fullest form that takes no more than `size` bytes, or else the briefest."""
-    for room in _ROOMS:
-        result = within(room)
+def _fitting(forms: Iterable[CallToolResult], size: int) -> CallToolResult:
+    """Return the first form that takes no more than `size` bytes, or else the last."""
+    for result in forms:
         if len(result.model_dump_json(by_alias=True, exclude_none=True).encode()) <= size:
             break
     return result

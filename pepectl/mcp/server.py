@@ -31,7 +31,7 @@ from pepewatchd import __version__
 from pepewatchd.catalog.arguments import in_argument_names, watch_request
 from pepewatchd.catalog.durations import parse_duration
 from pepewatchd.protocol.chat import OutcomeView
-from pepewatchd.protocol.errors import Refusal, did_you_mean
+from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.views import WatchView
 
 Result = CallToolResult | InputRequiredResult
@@ -76,8 +76,8 @@ class WatchTools:
         self, context: ServerRequestContext[Any], params: CallToolRequestParams
     ) -> Result:
         if params.name not in TOOLS:
-            hint = did_you_mean(params.name[:80], list(TOOLS))
-            raise MCPError(INVALID_PARAMS, f"There is no tool '{params.name[:80]}'.{hint}")
+            message = f"There is no tool '{params.name[:80]}'. There are: {', '.join(TOOLS)}."
+            raise MCPError(INVALID_PARAMS, message)
         deadline = asyncio.get_running_loop().time() + self._wait_seconds
         hears_progress = (context.meta or {}).get("progress_token") is not None
         reporting = asyncio.create_task(_report_progress(context.session))

@@ -159,6 +159,13 @@ def test_what_an_agent_pays_for_on_the_wire(daemon):
     rest = ask("tools/call", name="watch_list", arguments={"offset": 20})[1]["structuredContent"]
     assert [each["id"] for each in first["watches"] + rest["watches"]] == names[::-1]
     assert (rest["total"], rest["next_offset"]) == (22, None)
+    assert "\nuntil cat" in waited["content"][0]["text"]
+
+    for n in range(20):
+        daemon.add_probe(f"{n} {'long ' * 30}", f"false {n}")
+    size, page = ask("tools/call", name="watch_list", arguments={})
+    short = page["structuredContent"]
+    assert size <= 7000 and len(short["watches"]) == short["next_offset"] < 20
 
 
 async def test_a_wait_outlives_the_daemon_and_a_watch_outlives_a_wait(pepe):
