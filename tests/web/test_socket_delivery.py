@@ -9,6 +9,7 @@ import pytest
 from aiohttp import WSCloseCode
 
 from pepewatchd.protocol.limits import CLIENTS, FRAME_BYTES
+from tests.reliability import LONG
 from tests.support.polling import eventually
 from tests.web.clients import TOPIC
 from tests.web.serving import CONFIG
@@ -121,11 +122,15 @@ def test_a_client_that_stops_reading_slows_no_other_and_loses_nothing(own_web, c
     assert dead.pings == []
 
 
-def test_a_full_house_of_sessions_each_get_their_own_message_and_no_other(own_web, connect):
-    web = own_web
+def test_a_full_house_of_sessions_each_get_their_own_message_and_no_other(unstarted, connect):
+    def few_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * CLIENTS, hard)), hard))
-    names = [f"s{number}" for number in range(CLIENTS)]
+    unstarted.pepe.start()
+    web = unstarted.start(preexec_fn=None if LONG else few_descriptors)
+    names = [f"s{number}" for number in range(CLIENTS if LONG else 60)]
     clients = [connect() for _ in names]
     with pytest.raises(aiohttp.WSServerHandshakeError) as refused:
         connect()
@@ -142,14 +147,14 @@ def test_a_full_house_of_sessions_each_get_their_own_message_and_no_other(own_we
             daemon.notify(f"for {name}", [f"ws:{name}"])
 
     joined = call_all(TOPIC, "phx_join", [{"session": name} for name in names])
-    assert joined == [["phx_reply", {"status": "ok", "response": {"history": []}}]] * CLIENTS
+    assert joined == [["phx_reply", {"status": "ok", "response": {"history": []}}]] * len(names)
     with ThreadPoolExecutor(32) as pool:
         list(pool.map(notify, names))
     assert [client.expect("watch")["text"] for client in clients] == [f"for {n}" for n in names]
-    nothing_else = [["phx_reply", {"status": "ok", "response": {}}]] * CLIENTS
-    assert call_all("phoenix", "heartbeat", [{}] * CLIENTS) == nothing_else
+    nothing_else = [["phx_reply", {"status": "ok", "response": {}}]] * len(names)
+    assert call_all("phoenix", "heartbeat", [{}] * len(names)) == nothing_else
     eventually(lambda: not held(web))
-    assert call_all("phoenix", "heartbeat", [{}] * CLIENTS) == nothing_else
+    assert call_all("phoenix", "heartbeat", [{}] * len(names)) == nothing_else
 
 
 def test_a_bad_frame_is_refused_in_words(web, connect):
