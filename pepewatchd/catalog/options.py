@@ -8,7 +8,7 @@ _WHEN_IT_FIRES = (
         "message", "--message", "text", "TEXT",
         "What to send. May use {id} {description} {output} {exit_code} {host} {elapsed} "
         "{fired_at}.",
-        "Other braces stay as typed. By default it is a tick and the description.",
+        "Other braces stay as typed.",
     ),
     Option("compose", "--compose", "text", "PROMPT",
            "A model writes the message; --message is the fallback."),
@@ -21,35 +21,29 @@ _WHEN_IT_FIRES = (
     Option(
         "then", "--then", "command", "CMD",
         "Run CMD when it fires, at most once.",
-        "It has no time limit, and gets PEPEWATCH_ID, PEPEWATCH_MESSAGE and PEPEWATCH_OUTPUT. "
-        "If it fails, a second message says so.",
+        "It gets PEPEWATCH_ID, PEPEWATCH_MESSAGE and PEPEWATCH_OUTPUT.",
     ),
     Option("alert", "--alert", "switch",
            help="It is bad news: the message has a siren, not a tick.",
-           manual="Its silence says that all is well, so a failed command or a null is an error "
-           "even where the answer would be no. With --repeat, a message also says when it clears."),
+           manual="With --repeat, a message also says when it clears."),
     Option("repeat", "--repeat", "switch",
-           help="Go on after a fire, and fire once for each incident.",
-           manual="Fires are at least the interval apart, and what happens between them is "
-           "counted. --then runs at each. A failed ending still ends the watch."),
+           help="Go on after a fire, and fire once for each incident."),
 )  # fmt: skip
 
 _TIMING = (
     Option(
         "interval", "--every", "duration", "D",
         "The interval: 2m, or 5m with --ask.",
-        "One below the configured minimum is raised to it. Any other turns off the quick "
-        "looks that --port, --url and --process get between checks.",
+        "One below the configured minimum is raised to it.",
         low=0,
     ),
     Option("max_checks", "--max-checks", "integer", "N",
            "Expire after N checks: 30 days' worth, or 720 with --ask.",
-           "With --alert, --repeat, --cert or --stale it is 400 days' worth, and their expiry "
-           "is told."),
+           "With --alert, --repeat, --cert or --stale it is 400 days' worth."),
     Option(
         "duration", "--for", "duration", "D",
         "Expire after D, with one last check.",
-        "Like --max-checks it is a budget, which a pause or downtime does not spend.",
+        "A pause or downtime does not count.",
         low=0,
         conflicts={"max_checks": "--max-checks and --for both set the budget. Give one."},
     ),
@@ -58,26 +52,21 @@ _TIMING = (
     Option("notify_expiry", "--notify-expiry", "switch",
            help="Say when it expires.", manual="By default it expires silently."),
     Option("notify_errors", "--notify-errors", "switch",
-           help="Say when its checks keep being errors: on, except to a JSON webhook.",
-           manual="That is after five in a row or ten minutes, once for each such spell, and at "
-           "most once a day."),
+           help="Say when its checks keep being errors: on, except to a JSON webhook."),
     Option(
         "start_at", "--start", "time", "WHEN",
         "Check nothing before WHEN.",
-        "That is 18:00 (the next one), 6pm, noon, 'tomorrow 06:00', 'mon 09:00', "
-        "'2026-12-31 23:00', RFC 3339 or 2h, in the caller's time zone. The time before it spends "
-        "no budget.",
+        "That is 18:00 (the next one), 6pm, noon, midnight, 'tomorrow 06:00', 'mon 09:00', "
+        "'2026-12-31 23:00', RFC 3339, 2h or +2h, in the caller's time zone.",
     ),
     Option(
         "until", "--until", "time", "WHEN",
         "A deadline: after one last check, say that it did not happen in time.",
-        "It replaces the default budget. If it passes while the daemon is down, the watch expires "
-        "even if the condition holds by then, and says so.",
+        "It replaces the default budget.",
     ),
     Option(
         "after", "--after", "text", "ID",
         "Begin when that watch has fired well.",
-        "If it ends in any other way, this one expires, and says so.",
     ),
 )  # fmt: skip
 
@@ -106,8 +95,8 @@ _FOR_SCRIPTS = (
     Option(
         "replace", "--replace", "flag",
         help="Add the watch, or change the active one of this name to match.",
-        manual="It is left alone if its options, as typed, and its directory are the same. The "
-        "inherited environment is not compared, and a paused watch stays paused.",
+        manual="Options are compared as typed, the inherited environment is not compared, and a "
+        "paused watch stays paused.",
         conflicts={"if_absent": "--if-absent never changes a watch, and --replace does. Give one."},
     ),
     Option(
@@ -127,10 +116,7 @@ JOINS = (
     Option(
         "and", "--and", "flag",
         help="Start another group, with its own trigger and rules. All must be met.",
-        manual="A trigger that is repeated within a group must be met each time, under that "
-        "group's rules. A new line in a log or journal, the end of a --pid and --changed count "
-        "once they have happened. All else is a state, and states must hold together. The limit "
-        "is 16 triggers.",
+        manual="A watch may have 16 triggers.",
     ),
     Option("or", "--or", "flag", help="Like --and, but one group is enough. The two do not mix."),
     Option("unless", "--unless", "flag",

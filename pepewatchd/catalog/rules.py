@@ -15,16 +15,13 @@ _RULES = (
     Option(
         "field", "--field", "string", "EXPR",
         "The output is JSON, and the other rules see this value.",
-        "EXPR is JMESPath, and may start with a dot. Alone it is met by true. A missing key is an "
-        "error. null, or a filter that selects nothing, is not met, with or without --not. "
-        "A list of one value is that value.",
+        "EXPR is JMESPath, and may start with a dot. With no other rule, it is met by true.",
         phrase="field {}",
         opposite="field {} is false",
     ),
     Option(
         "contains", "--contains", "string", "STR",
         "Met when the output has STR, whatever the exit status.",
-        "Standard output and standard error are searched, with colour codes ignored.",
         phrase="contains '{}'",
         opposite="does not contain '{}'",
         repeatable=True,
@@ -39,25 +36,19 @@ _RULES = (
     Option(
         "equals", "--equals", "string", "STR",
         "Met when the whole output, trimmed, is STR.",
-        "Like --field, --above and --below, it reads a probe's standard output alone. "
-        "A command that fails with nothing there is an error.",
         phrase="equals '{}'",
         opposite="is not '{}'",
     ),
     Option(
         "above", "--above", "value", "N",
         "Met when the output's number is above N.",
-        "The output holds exactly one number, or --field or the first group of --matches picks "
-        "it. 91%, 0,52, 1,234,567, 1e6, 1.5G and 512MiB are understood, there and in N. "
-        "A scale that is not converted, as in 3 days, is an error. If several lines match, "
-        "any of them may be above.",
+        "If there are several numbers, pick one with --field or a group of --matches.",
         phrase="above {}",
         opposite="not above {}",
     ),
     Option(
         "below", "--below", "value", "N",
         "Met when the output's number is below N. With --above, it must lie between.",
-        "If several lines match, they must agree.",
         phrase="below {}",
         opposite="not below {}",
     ),
@@ -70,7 +61,6 @@ _RULES = (
     Option(
         "changed", "--changed", "flag",
         help="Met when the output differs from the first good check's.",
-        manual="With --matches or --field, only those parts are compared.",
         phrase="output changes",
         conflicts=dict.fromkeys(
             ("contains", "negate", "after_false", *_VERDICTS), _NOT_WITH_CHANGED
@@ -79,9 +69,8 @@ _RULES = (
     Option(
         "stale", "--stale", "duration", "D",
         "Met when there has been nothing new for D.",
-        "That is a file not written or still missing, a log or journal without a matching line, "
-        "or a probe or page whose output has not changed. After a restart it looks before it "
-        "judges, so the daemon's own downtime is not taken for silence.",
+        "That is a file not written, a log without a matching line, or an output that has not "
+        "changed.",
         phrase="nothing new for {}",
         conflicts=dict.fromkeys(
             ("changed", "negate"), "--stale cannot go with {flag}. For news, use --changed alone."

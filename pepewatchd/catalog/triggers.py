@@ -12,11 +12,8 @@ _PROBE = Kind(
     Option(
         "command", "--probe", "command", "CMD",
         "Met when CMD exits 0.",
-        "It has no input and no terminal. A timeout, a signal, exit status 126, 127 or 255, and "
-        "the shell's own complaints are errors, which are neither met nor not met. A command whose "
-        "output is used, by a pipe, by $(...) or by a rule, must have worked: if it failed, a yes "
-        "is an error, and so is any value that a rule would read. Status 1 with nothing on stderr, "
-        "and what || guards, are not failures.",
+        "A timeout, a signal and exit status 126, 127 or 255 are errors. So is a yes that rests "
+        "on the output of a command that failed.",
     ),
     wording=("{command}",),
     opposite=("{command} fails",),
@@ -53,9 +50,8 @@ _FILE = Kind(
     Option(
         "path", "--file", "path", "PATH",
         "Met when PATH exists. In quotes, it may have *, ? and **.",
-        "A moment is enough, and its directories may come later. The output is the path that "
-        "matched. A permission error or a hung file system is an error, and never means that it "
-        "is gone. A backslash makes * or ? plain, and a leading ~ is the home directory.",
+        "The output is the path that matched. A backslash makes * or ? plain, and a leading ~ is "
+        "the home directory.",
     ),
     wording=(
         "file {path} is unchanged for {settled}",
@@ -66,8 +62,7 @@ _FILE = Kind(
     options=(
         Option("settled", "--settled", "duration", "D",
                "With --file: wait until nothing in it has changed for D.",
-               "Nor may a process have it open for writing. For a pattern, that goes for all its "
-               "matches."),
+               "Nor may a process have it open for writing."),
     ),
     derived=("pattern",),
     rules=STATE_RULES | {"stale"},
@@ -83,9 +78,7 @@ _LOG = Kind(
     Option(
         "path", "--log", "path", "PATH",
         "Met by a new line that passes --contains and --matches.",
-        "That line is the output. It follows rotation, and reads what was written while the "
-        "daemon was down, also from archives beside the log. PATH may be a pattern, as for "
-        "--file.",
+        "It follows rotation. PATH may be a pattern, as for --file.",
     ),
     wording=("no new line in {path} for {stale}", "new line in {path}"),
     options=(
@@ -120,11 +113,8 @@ _PORT = Kind(
     Option(
         "address", "--port", "string", "[HOST:]PORT",
         "Met when the port, or the Unix socket at a path, accepts a connection.",
-        "On 5432, 3306 and 6379 the database must also take clients, unless there is a text rule "
-        "or --not; tcp://HOST:PORT and unix://PATH are plain connections. "
-        "HOST is localhost by default. Write IPv6 as [::1]:22. Text rules read the server's "
-        "greeting. A name that does not resolve is an error, and "
-        "so is a hang-up at once without a byte, as from a proxy with nothing behind it.",
+        "Write IPv6 as [::1]:22. On 5432, 3306 and 6379 the database must also take clients, "
+        "whereas tcp://HOST:PORT and unix://PATH are plain connections.",
     ),
     wording=("port {address} accepts a connection",),
     opposite=("port {address} is closed",),
@@ -148,13 +138,7 @@ _URL = Kind(
     Option(
         "url", "--url", "string", "URL",
         "Met when a GET answers 2xx, or a postgres://, mysql:// or redis:// is ready.",
-        "Redirects are followed, and the body is the output. Of an HTML page, that is the text "
-        "that a browser shows. Without a scheme it is http for "
-        "loopback, and https for any other host. TLS and proxy failures are errors, as is a "
-        "redirect to a sign-in page. The caller's proxy and certificate variables apply. "
-        "A database, also as postgresql://, mariadb:// or rediss://, must take clients. With a "
-        "password, in the URL or in PGPASSWORD, MYSQL_PWD or REDISCLI_AUTH, it must also let us "
-        "log in and answer a read; a refused password is an error.",
+        "The rules read the body. The schemes postgresql://, mariadb:// and rediss:// work too.",
     ),
     wording=("{server} at {url} is ready", "{url} answers {status}", "{url} answers 2xx"),
     opposite=(
@@ -169,7 +153,7 @@ _URL = Kind(
         Option(
             "header", "--header", "string", "HEADER",
             "With --url: send 'NAME: VALUE', or each line of @FILE.",
-            "At most 64. They are never shown, and do not follow a redirect to another server.",
+            "There may be 64.",
             repeatable=True, secret=True, reads_file=True,
         ),
         Option("method", "--method", "string", "METHOD",
@@ -177,7 +161,7 @@ _URL = Kind(
         Option(
             "data", "--data", "string", "TEXT",
             "With --url: POST this body, or that of @FILE.",
-            "It is a form unless a Content-Type header says otherwise, and as secret as a header.",
+            "It is a form unless a Content-Type header says otherwise.",
             secret=True, reads_file=True,
         ),
         Option(
@@ -199,9 +183,8 @@ _CERT = Kind(
     Option(
         "address", "--cert", "string", "HOST[:PORT]",
         "Met when HOST presents a valid certificate; the days left are the output.",
-        "With --below 14 it is met when under 14 days are left, and with --changed when it is "
-        "another one. The days are the fewest in its chain, and 14d or 2w will do. "
-        "Expired, wrong name and untrusted are told apart. PORT is 443 by default.",
+        "They are the fewest in its chain, so --below 14 (or 14d, or 2w) warns of any expiry. "
+        "PORT is 443 by default.",
     ),
     wording=("{address} has a valid certificate",),
     opposite=("{address} has no valid certificate",),
@@ -217,8 +200,7 @@ _CERT = Kind(
 OK_STATUS = Option(
     "ok_status", "--ok-status", "words", "N,...|any",
     "With --pid: exit statuses that are a success, or any.",
-    "The default is 0. A signal is 128 plus its number. An ending whose status cannot be had is a "
-    "failure if this lists numbers.",
+    "The default is 0. A signal is 128 plus its number.",
     phrase="a success is {}",
 )  # fmt: skip
 
@@ -227,8 +209,7 @@ _PID = Kind(
     Option(
         "pid", "--pid", "integer", "N",
         "Met when the process that has this id now has ended.",
-        "A status other than 0 is a failed ending. Where the status cannot be had, as is usual "
-        "before Linux 6.15, it is a success and the message says so.",
+        "A status other than 0 is a failed ending.",
         high=_LARGEST_PID,
     ),
     wording=("process {pid} has ended",),
@@ -251,10 +232,8 @@ _PROCESS = Kind(
     Option(
         "name", "--process", "string", "NAME",
         "Met when no process of that name is left.",
-        "NAME is the whole file name of a program, or of a script that an interpreter runs, or "
-        "the first word of a process's title. One "
-        "must be running now, unless with --after-false (its next run has ended) or --not (one "
-        "has started). The pids are the output.",
+        "NAME is the file name of a program or script, or the first word of a process's title. "
+        "The pids are the output.",
     ),
     wording=("no process {name} is left",),
     opposite=("process {name} is running",),
@@ -270,8 +249,7 @@ _UNIT = Kind(
     Option(
         "name", "--unit", "string", "NAME",
         "Met when the systemd unit is active.",
-        "A moment is enough. The state is the output. A unit that does not exist is an error "
-        "until it does.",
+        "The state is the output.",
     ),
     wording=("{user}user unit {name} is {states}", "unit {name} is {states}"),
     opposite=("{user}user unit {name} is not {states}", "unit {name} is not {states}"),
@@ -294,8 +272,7 @@ _JOURNALD = Kind(
     Option(
         "match", "--journald", "string", "MATCH",
         "Met by a new journal entry of a unit, of kernel, or with FIELD=VALUE.",
-        "Its message must pass --contains and --matches, and is the output. What was logged while "
-        "the daemon was down counts too.",
+        "The rules read its message, which is the output.",
     ),
     wording=("no new journal entry of {match} for {stale}", "new journal entry of {match}"),
     rules=TEXT_RULES | {"stale"},
