@@ -35,7 +35,7 @@ async def show_model(request: web.Request) -> web.Response:
 async def complete(request: web.Request) -> web.StreamResponse:
     """Sampling options and tools are the daemon's affair."""
     body = await read_json(request)
-    history, text = _messages(body)
+    history, text = read_messages(body)
     if body.get("n") not in (None, 1):
         raise Refusal("invalid", "'n' must be 1: the agent gives one answer.")
     is_streamed = _field(body, "stream", bool, "true or false")
@@ -109,7 +109,7 @@ def _usage(turn: _Turn) -> dict[str, int]:
     return usage | {"total_tokens": usage["prompt_tokens"] + usage["completion_tokens"]}
 
 
-def _messages(body: dict[str, Any]) -> tuple[list[dict[str, str]], str]:
+def read_messages(body: dict[str, Any]) -> tuple[list[dict[str, str]], str]:
     """Return the history, and the user's new words."""
     messages = _field(body, "messages", list, "a list")
     if not messages:

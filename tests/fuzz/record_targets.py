@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cache
 
-from pepectl.web.openai.request import ChatRequest
+from pepectl.web.completions import read_messages
 from pepewatchd.agent.arguments import read_arguments, watch_request
 from pepewatchd.llm.replies import Assembly
 from pepewatchd.protocol.errors import Refusal
@@ -103,7 +103,7 @@ def tool_call(data):
 
 def chat_request(data):
     with suppress(Refusal):
-        assert ChatRequest.parse(_changed(_CHAT, data)).text.strip()
+        assert read_messages(_changed(_CHAT, data))[1].strip()
 
 
 TARGETS = {
