@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from pepewatchd.linux import libc
 from pepewatchd.processes import script
 from pepewatchd.processes.child import Child, Exit, OutputHandler
-from pepewatchd.processes.environment import MARKER_VARIABLE
+from pepewatchd.processes.environment import MARKER_VARIABLE, unpack
 from pepewatchd.processes.script import Place
 from pepewatchd.processes.spawn import Launch, inheritable_descriptors, spawn
 from pepewatchd.processes.sweep import Sweeper
@@ -73,8 +73,9 @@ class Runner:
         self, command: str, place: Place, reader: OutputHandler, variables: dict[str, str]
     ) -> Exit:
         """Run a command that nothing limits or kills, not even the end of the daemon."""
-        added = "".join(f"{name}={text}\0" for name, text in variables.items()).encode()
-        launch = script.launch(command, place, self._restore_limit, added)
+        added = {name.encode(): text.encode() for name, text in variables.items()}
+        merged = b"".join(b"%s=%s\0" % each for each in (unpack(place.environment) | added).items())
+        launch = script.launch(command, place._replace(environment=merged), self._restore_limit)
         with ExitStack() as cleanup:
             try:
                 ends = os.pipe()

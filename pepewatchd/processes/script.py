@@ -44,11 +44,8 @@ def is_bash(shell: str) -> bool:
     return os.path.basename(os.path.realpath(shell)) == "bash"
 
 
-def launch(command: str, place: Place, setup: str, added: bytes) -> Launch:
-    """`setup` is shell code that runs first, and ends in a semicolon.
-
-    `added` goes after the environment: of two variables with one name, a shell takes the later.
-    """
+def launch(command: str, place: Place, setup: str, added: bytes = b"") -> Launch:
+    """`setup` is shell code that runs first, and ends in a semicolon. `added` are new variables."""
     shell = place.shell
     if shell.rpartition("/")[2] not in BOURNE_FAMILY:
         shell, command = "/bin/sh", as_file(f"exec {quote(shell)}", command)

@@ -316,3 +316,11 @@ def test_credentials_in_urls_are_not_shown(daemon):
         daemon.ctl(*each).stdout for each in (("watch", "list", "--json"), ("journal", "dump"))
     ]
     assert "hunter" not in "".join(shown) + daemon.log
+
+
+def test_our_variables_replace_those_that_a_then_command_inherited(daemon):
+    then = "env | grep ^PEPEWATCH_ID= >part; mv part seen"
+    arguments = ("--probe", "true", "--then", then, "--shell", need("zsh"))
+    daemon.add("w", *arguments, env={"PEPEWATCH_ID": "earlier"})
+    eventually((daemon.work / "seen").exists, "the --then command")
+    assert (daemon.work / "seen").read_text() == "PEPEWATCH_ID=w\n"

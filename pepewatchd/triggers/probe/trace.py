@@ -108,10 +108,10 @@ class Trace:
                 self._unfinished = _MARK + record
         return b"".join(written)
 
-    def pipelines(self, status: int) -> list[Pipeline] | None:
-        """Return those in which something was not 0, and then the last. None without records."""
+    def pipelines(self, status: int) -> list[Pipeline]:
+        """Return those in which something was not 0, and then the last, if there are records."""
         if (top := self._top) is None:
-            return None
+            return []
         self.is_displaced |= any(each.startswith((". ", "source ")) for each in top.running[-1:])
         for shell in self._shells.values():
             # Where a status is unreported, assume 1: then anything on stderr is a failure.
