@@ -143,6 +143,10 @@ class ConditionChecker:
         if verdict.fires:
             why = (len(progress) == 1 and verdict.seen.reason) or self._reason(this)
             verdict.seen = replace(verdict.seen, reason=why and self.mask(why))
+            # A verdict counts the events of one group. Another's must not wait for the interval.
+            latched = {index for index, part in enumerate(verdict.parts) if part.happened}
+            for index in self.condition.met_by(latched.difference(verdict.spent)):
+                self.wake(index)
         return verdict
 
     def _reason(self, this: Round) -> str | None:

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from pepewatchd.config.live import LiveConfig
 from pepewatchd.config.settings import Config
 from pepewatchd.linux.clock import SystemClock
@@ -41,7 +43,13 @@ class Unfinished(OpenPort):
         await asyncio.Event().wait()
 
 
-def test_a_log_whose_look_is_cut_short_by_a_fire_is_looked_at_again():
+class Matching(Unfinished):
+    async def check(self, cursor):
+        return Observation(True)
+
+
+@pytest.mark.parametrize("other", [Unfinished, Matching])
+def test_a_log_that_a_fire_cuts_short_or_passes_over_has_the_next_turn(other):
     async def check():
         parts = tuple(Part({"kind": "log", "path": f"/{n}"}, group=n) for n in range(2))
         checker = ConditionChecker(
@@ -51,7 +59,7 @@ def test_a_log_whose_look_is_cut_short_by_a_fire_is_looked_at_again():
         assert (await checker.check((PartProgress(),) * 2, "interval")).fires
         return checker.woken
 
-    logs = [OpenPort(), Unfinished()]
+    logs = [Matching(), other()]
     assert asyncio.run(check()) == {1}
 
 
