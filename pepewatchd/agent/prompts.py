@@ -21,7 +21,7 @@ _WITH_TOOL = """\
 Manage watches with the watch tool. Its arguments:
 {arguments}
 
-To be told of something is action create, with a trigger and its subject:
+The triggers, and what each waits for:
 {triggers}
 Prefer a built-in trigger, then probe. Use agent only if it takes judgement: each check costs a \
 model call. Give only the arguments that the user asked for; in an edit, only what changes. \
@@ -29,7 +29,7 @@ explain tells the user what a watch saw. Never invent a path, host, name or comm
 use look, whose subject is a path, or a word to find among programs, units and listening ports. \
 For a JSON reply, give field. For a summary in the message, give compose.
 
-Requests, and the arguments that they take:
+Examples:
 {examples}
 
 For such a request, call the tool at once: only a call does anything, and the user is asked to \
@@ -40,13 +40,13 @@ _WITHOUT_TOOL = "You cannot create, see or change watches here. The user can: pe
 
 # Shorter than the catalog's help, which serves for a trigger that is not here.
 _TRIGGERS = {
-    "file": "a path exists; it may be a pattern with *, ? or **",
+    "file": "a path exists, or with negate is gone; it may be a pattern with *, ? or **",
     "log": "a new line in a file, or in a pattern's files, passes contains or matches",
     "pid": "the process with this number has ended; it tells whether it failed",
     "process": "no process of this name is left; it cannot tell how it ended, so prefer pid",
-    "port": "HOST:PORT accepts connections",
-    "url": "a URL answers 2xx, or the database at a postgres://, mysql:// or redis:// is ready",
-    "unit": "a systemd service is active",
+    "port": "HOST:PORT accepts connections, or with negate refuses them",
+    "url": "a URL answers 2xx, or with negate is down; also postgres://, mysql:// and redis://",
+    "unit": "a systemd service is active, or with negate has stopped",
     "journald": "a unit logs a line with the text in contains",
     "cert": "HOST has a valid certificate; its output is the days left",
     "probe": "a quick, read-only sh command exits 0, or prints the text in contains",
@@ -60,21 +60,19 @@ def _create(trigger: str, subject: str, **arguments: Any) -> dict[str, Any]:
 
 # Their arguments are in the schema's order, which a server's grammar may enforce.
 EXAMPLES = {
-    "Alert me when /mnt/in/scan.tif is there": _create("file", "/mnt/in/scan.tif"),
-    "Hold mq1-up for now": {"action": "pause", "id": "mq1-up"},
-    "Quiero saber cuándo desaparece /run/sync.flag": _create("file", "/run/sync.flag", negate=True),
+    "Tell me when a PDF lands in /srv/fax": _create("file", "/srv/fax/*.pdf"),
+    "Pausa wiki-caida": {"action": "pause", "id": "wiki-caida"},
+    "I want to know once /run/sync.flag is removed": _create("file", "/run/sync.flag", negate=True),
     "Read `last -9` and tell me if a login looks odd":
         _create("agent", "last -9", ask="Does a login look odd?"),
     "Wait for 'cache warm' to appear in /opt/shop/out.log":
         _create("log", "/opt/shop/out.log", contains="cache warm"),
-    "Continúa con wiki-caida": {"action": "resume", "id": "wiki-caida"},
     "Say when 912 is done": _create("pid", "912"),
-    "Avisa cuando `apt list -u` muestre vim": _create("probe", "apt list -u", contains="vim"),
     "Is mq1 listening on port 5672 yet? Try every 3 minutes":
         _create("port", "mq1:5672", every="3m"),
     "Check mq1-up hourly instead": {"action": "edit", "id": "mq1-up", "every": "1h"},
     "Dime cuando el servicio redis esté en marcha": _create("unit", "redis"),
-    "Warn me if http://wiki.lan goes down": _create("url", "http://wiki.lan", negate=True),
+    "Avisa si http://wiki.lan se cae": _create("url", "http://wiki.lan", negate=True),
     "Tell me when /var/spool/out holds over 20 files":
         _create("probe", "ls /var/spool/out | wc -l", above="20"),
     "Which watches do I have?": {"action": "list"},
@@ -85,7 +83,6 @@ EXAMPLES = {
         _create("url", "http://ci.lan/7", every="20m", contains="Listo"),
     "Alert me under 21 days before the certificate of id.lan expires":
         _create("cert", "id.lan", below="21"),
-    "Tell me when a PDF lands in /srv/fax": _create("file", "/srv/fax/*.pdf"),
     "Did my encoder stop? Tell me when it does, and if it crashed":
         {"action": "look", "subject": "encode"},
     "Say when the JSON at http://ci.lan/api/9 has state passed":
@@ -141,8 +138,10 @@ def _instructions() -> str:
     return _WITH_TOOL.format(
         arguments="\n".join(f"- {name}: {text}" for name, text in described.items() if text),
         triggers="\n".join(f"- {name}: {text}" for name, text in triggers.items()),
-        examples="\n".join(
-            f"- {request}: {json.dumps(arguments, ensure_ascii=False)}"
-            for request, arguments in EXAMPLES.items()
-        ),
+        examples="\n".join(map(_example, EXAMPLES, EXAMPLES.values())),
     )
+
+
+def _example(request: str, arguments: object) -> str:
+    call = json.dumps({"name": "watch", "arguments": arguments}, ensure_ascii=False)
+    return f"User: {request}\nCall: {call}"

@@ -15,7 +15,7 @@ from pepewatchd.config.live import LiveConfig
 from pepewatchd.http.bodies import LongBody, UnreadableBody, body_pieces
 from pepewatchd.llm.dialect import Dialect
 from pepewatchd.llm.errors import Rejection, refusal_for
-from pepewatchd.llm.replies import Assembly, Message, Reply
+from pepewatchd.llm.replies import Assembly, Message, Reply, with_written_call
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.protocol.limits import MIB
 
@@ -118,7 +118,7 @@ class Model:
             sent = dialect.fit(request)
             try:
                 async with self._request(model, _PATH, sent) as response:
-                    reply = await _read_reply(response, on_text)
+                    reply = await _read_reply(response, request, on_text)
             except Rejection as rejection:
                 if not dialect.learn(sent, rejection) or dialect.fit(request) == sent:
                     raise
@@ -166,7 +166,9 @@ class Model:
             ) from None
 
 
-async def _read_reply(response: "httpx.Response", on_text: OnText | None) -> Reply:
+async def _read_reply(
+    response: "httpx.Response", request: dict[str, Any], on_text: OnText | None
+) -> Reply:
     assembly = Assembly()
 
     async def show(text: str) -> None:
@@ -186,7 +188,8 @@ async def _read_reply(response: "httpx.Response", on_text: OnText | None) -> Rep
         await show(assembly.add(_decode(await _whole(response))))
     if not assembly.has_choice:
         raise _not_a_completion()
-    reply = assembly.reply()
+    tools = [each["function"]["name"] for each in request.get("tools", ())]
+    reply = with_written_call(assembly.reply(), tools)
     if assembly.holds_back:
         await show(reply.text)
     return reply

@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pepewatchd.catalog.text import well_formed
@@ -119,8 +119,7 @@ class _CallSoFar:
         return not (named and _is_plain_object("".join(self.arguments)))
 
     def finished(self) -> ToolCall:
-        # Servers want an id that is unique in the conversation, Mistral of 9 characters.
-        call_id = well_formed(self.id) or f"c{secrets.token_hex(4)}"
+        call_id = well_formed(self.id) or _new_id()
         arguments = well_formed("".join(self.arguments))
         return ToolCall(call_id, well_formed(self.name[:64]), arguments, self.fields.as_json())
 
@@ -163,8 +162,8 @@ class Assembly:
 
     @property
     def holds_back(self) -> bool:
-        """Text that opens with a tag may be reasoning, so it is shown only once it is whole."""
-        return bool(self._pieces) and self._pieces[0].startswith("<")
+        """A tag or a brace may open reasoning or a call, so such a text is shown once whole."""
+        return bool(self._pieces) and self._pieces[0].startswith(("<", "{"))
 
     def reply(self) -> Reply:
         said = "".join(self._pieces).strip()
@@ -203,6 +202,25 @@ def without_reasoning(text: str) -> str:
         return text
     end = next((each.end() for each in _THINK.finditer(text) if each[1]), len(text))
     return text[end:].strip()
+
+
+def with_written_call(reply: Reply, names: Sequence[str]) -> Reply:
+    """Small models write a call as text, and some servers leave it so. It still counts."""
+    _, brace, rest = reply.text.partition("{")
+    try:
+        written, _ = json.JSONDecoder().raw_decode(brace + rest)
+    except (ValueError, RecursionError):
+        return reply
+    if reply.tool_calls or written.get("name") not in names or "arguments" not in written:
+        return reply
+    arguments = well_formed(json.dumps(written["arguments"], ensure_ascii=False))
+    call = ToolCall(_new_id(), written["name"], arguments)
+    return replace(reply, text="", tool_calls=(call,))
+
+
+def _new_id() -> str:
+    """Servers want one that is unique in the conversation, Mistral of 9 characters."""
+    return f"c{secrets.token_hex(4)}"
 
 
 def _is_plain_object(text: str) -> bool:

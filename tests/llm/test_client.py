@@ -215,6 +215,34 @@ def test_only_the_answer_is_shown_whatever_form_it_comes_in(model, step, text):
     assert complete(model.url, on_text=show).text == "".join(shown) == text
 
 
+WRITTEN = '{"name": "watch", "arguments": {"action": "list"}}'
+
+
+@pytest.mark.parametrize(
+    ("text", "offered", "is_a_call"),
+    [
+        (WRITTEN, "watch", True),
+        (f"<tool_call>\n{WRITTEN}\n</tool_call>", "watch", True),
+        (WRITTEN, "other", False),
+        (WRITTEN, None, False),
+        (WRITTEN[:-1], "watch", False),
+        ('{"name": "watch"}', "watch", False),
+        ('{"name": [], "arguments": {}}', "watch", False),
+    ],
+)
+def test_a_call_written_as_text_counts_if_its_tool_is_offered(model, text, offered, is_a_call):
+    shown = []
+
+    async def show(piece):
+        shown.append(piece)
+
+    model.script(say(text))
+    tools = [{"function": {"name": offered}}] if offered else []
+    reply = complete(model.url, tools=tools, on_text=show)
+    assert [call.arguments for call in reply.tool_calls] == ['{"action": "list"}'] * is_a_call
+    assert "".join(shown) == reply.text == ("" if is_a_call else text)
+
+
 def test_calls_are_told_apart_without_an_index(model):
     def part(call_id, arguments):
         return delta(tool_calls=[{"id": call_id, "function": {"arguments": arguments}}])
