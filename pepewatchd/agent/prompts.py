@@ -1,7 +1,8 @@
 """What the chat model is told. After a change here, run the evaluation again.
 
-It is short, since local models have small contexts. The place, the time and the news go with the
-newest message, so that a server can keep all that comes before it in its cache.
+It is short, since local models have small contexts. What varies comes late, so that a server can
+keep the rest in its cache: the time and the news go with the newest message. The host and the
+directory do not, for there a small model takes them for what is to be watched.
 """
 
 import json
@@ -35,7 +36,8 @@ Examples:
 For such a request, call the tool at once: only a call does anything, and the user is asked to \
 approve it. Claim only what its result confirms. Reply in words, with no call, to thanks, \
 greetings and questions about you. If the user names nothing that could be checked, ask which \
-file, process, URL or command would tell."""
+file, process, URL or command would tell. Copy names, paths and commands exactly as the user gave \
+them. To wait until something is gone, down or stopped, set negate, except with pid and process."""
 _WITHOUT_TOOL = "You cannot create, see or change watches here. The user can: pepectl watch --help"
 
 # Shorter than the catalog's help, which serves for a trigger that is not here.
@@ -123,12 +125,12 @@ def opening(
 ) -> list[Message]:
     """Return the messages that a turn begins with."""
     abilities = _instructions() if has_tool else _WITHOUT_TOOL
-    notes = [f"[Host {host}, directory {cwd}, {local_time(now)}]"]
-    notes += [f"[Earlier, {line}]" for line in news]
+    system = f"{_INTRODUCTION}\n{abilities}\nYou run on the host {host}, in the directory {cwd}"
+    notes = "".join(f"\n[Earlier, {line}]" for line in news)
     return [
-        {"role": "system", "content": f"{_INTRODUCTION}\n{abilities}"},
+        {"role": "system", "content": system},
         *history,
-        {"role": "user", "content": "\n".join([text, "", *notes])},
+        {"role": "user", "content": f"{text}\n\n[{local_time(now)}]{notes}"},
     ]
 
 

@@ -46,8 +46,9 @@ def test_a_request_becomes_a_watch_that_answers_there_after_a_restart(agent, mod
 def test_the_model_knows_where_and_when_and_is_never_offered_a_target(agent, model):
     model.script(say("Hola."))
     talk(agent, "Hola")
-    user = model.asked(1)["messages"][-1]["content"]
-    assert user.startswith(f"Hola\n\n[Host {socket.gethostname()}, directory {agent.work}, ")
+    system, user = (each["content"] for each in model.asked(1)["messages"])
+    assert system.endswith(f"host {socket.gethostname()}, in the directory {agent.work}")
+    assert user.startswith("Hola")
     told = datetime.fromisoformat(re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d", user)[0])
     assert abs(datetime.now() - told) < timedelta(days=1)
     (tool,) = model.asked(1)["tools"]

@@ -69,7 +69,8 @@ def _as_understood(text):
     arguments = read_arguments(text)
     if arguments["action"] != "create":
         name = arguments.get("id") or arguments.get("description") or arguments.get("subject")
-        return arguments | {"id": name}
+        used = arguments if arguments["action"] == "edit" else {"action": arguments["action"]}
+        return used | {"id": name}
     request = watch_request(arguments)
     read_spec(Fields(dict(request), "watch", time.time()), Config(), _TRIGGERS, [])
     if "parts" in request:

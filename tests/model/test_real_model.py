@@ -15,7 +15,7 @@ ARGUMENTS = {
     "every": 2,
     "compose": "Say what the output reports.",
 }
-# Dictated, because the default model fills in only half of its calls rightly from plain words.
+# Dictated, so that the test does not depend on the model's judgement.
 REQUEST = f"Call watch with exactly these arguments and no others: {json.dumps(ARGUMENTS)}"
 
 
