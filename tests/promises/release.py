@@ -16,7 +16,7 @@ FIXTURES = Path(__file__).with_name("released")
 
 def unpack(commit, directory):
     """Put the release's tree into `directory`, and return that."""
-    paths = "pepectl", "pepewatchd", "systemd", "man"
+    paths = "pepectl", "pepewatchd", "systemd", "man", "pyproject.toml", "README.md", "LICENSE"
     archive = subprocess.run(
         [need("git"), "-C", ROOT, "archive", commit, *paths], capture_output=True
     )

@@ -9,7 +9,7 @@ from tests.support.programs import need
 from tests.vm.account import Account
 from tests.vm.image import build
 from tests.vm.machine import VM
-from tests.vm.payload import PREFIX, build_payload
+from tests.vm.payload import PREFIX, TODAY, build_payload, install
 
 
 @pytest.fixture(scope="session")
@@ -29,10 +29,10 @@ def machine(tmp_path_factory):
         vm.boot(attach=payload)
         vm.run(
             f"modprobe virtio_blk && mkdir {PREFIX} && "
-            f"tar -x --no-same-owner -f /dev/vda -C {PREFIX} && chmod -R a+rX {PREFIX} && "
-            f"ln -s {PREFIX}/bin/pepe* /usr/local/bin && sync",
+            f"tar -x --no-same-owner -f /dev/vda -C {PREFIX}",
             timeout=900,
         )
+        install(vm, TODAY)
         yield vm
     finally:
         vm.destroy()

@@ -1,46 +1,83 @@
-"""This checkout's wheel and its dependencies, as a virtual environment for the guest."""
+"""A virtual environment for the guest, and the wheels of this checkout and of each release.
+
+All is installed and compiled here, since under emulation that would take minutes.
+"""
 
 import hashlib
 import shutil
 import subprocess
 import sys
 import tarfile
-from pathlib import Path
 
+from tests.promises.release import RELEASES, ROOT, unpack
 from tests.support.programs import need
 
-CHECKOUT = Path(__file__).parents[2]
 PREFIX = "/opt/pepewatch"
+TODAY = "today"
 _SITE = "lib/python3.11/site-packages"
 
 
 def build_payload(cache, scratch):
-    """Return a tar file to unpack at PREFIX. Installing under emulation would take minutes."""
-    _run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", scratch, cwd=CHECKOUT)
-    (wheel,) = scratch.glob("*.whl")
-    lock = CHECKOUT / "requirements.lock"
+    """Return a tar file to unpack at PREFIX. It has no Pepewatch until `install`."""
+    wheel = _wheel(ROOT, scratch / "wheel")
+    lock = ROOT / "requirements.lock"
     dependencies = cache / f"dependencies-{hashlib.sha256(lock.read_bytes()).hexdigest()[:12]}"
     if not dependencies.exists():
         unfinished = scratch / "dependencies"
-        _install(unfinished, "--constraint", lock, wheel)
+        _pip(unfinished, "--constraint", lock, wheel)
         for ours in (*unfinished.glob("pepe*"), unfinished / "bin"):
             shutil.rmtree(ours)
         shutil.move(unfinished, dependencies)
+    for commit in RELEASES.values():
+        if not (cache / commit).exists():
+            (source := scratch / f"source-{commit}").mkdir()
+            released = _wheel(unpack(commit, source), source / "wheel")
+            shutil.move(_installed(released, scratch / commit), cache / commit)
 
     tree = scratch / "tree"
-    _install(tree / _SITE, "--no-deps", wheel)
-    (tree / _SITE / "bin").rename(tree / "bin")
-    for script in (tree / "bin").iterdir():
-        script.write_text(f"#!{PREFIX}/bin/python\n{script.read_text().partition(chr(10))[2]}")
+    (tree / "bin").mkdir(parents=True)
     (tree / "bin/python").symlink_to("/usr/bin/python3")
     (tree / "pyvenv.cfg").write_text("home = /usr/bin\n")
     with tarfile.open(scratch / "payload.tar", "w", format=tarfile.GNU_FORMAT) as tar:
-        tar.add(tree, ".")
-        tar.add(dependencies, _SITE)
+        tar.add(tree, ".", filter=_for_everyone)
+        tar.add(dependencies, _SITE, filter=_for_everyone)
+        tar.add(_installed(wheel, scratch / TODAY), f"versions/{TODAY}", filter=_for_everyone)
+        for commit in RELEASES.values():
+            tar.add(cache / commit, f"versions/{commit}", filter=_for_everyone)
     return scratch / "payload.tar"
 
 
-def _install(target, *arguments):
+def install(machine, version):
+    """Do what `pipx install --force` does: replace our files in place, whatever is running."""
+    machine.run(
+        f"cd {PREFIX} && rm -rf bin/pepe* {_SITE}/pepe* && cp -al versions/{version}/* . && "
+        f"ln -sf {PREFIX}/bin/pepe* /usr/local/bin && sync"
+    )
+
+
+def _wheel(source, directory):
+    _run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", directory, cwd=source)
+    (wheel,) = directory.glob("*.whl")
+    return wheel
+
+
+def _installed(wheel, tree):
+    """Return `tree`, with the wheel's files laid out as they are under PREFIX."""
+    _pip(tree / _SITE, "--no-deps", wheel)
+    (tree / _SITE / "bin").rename(tree / "bin")
+    for script in (tree / "bin").iterdir():
+        script.write_text(f"#!{PREFIX}/bin/python\n{script.read_text().partition(chr(10))[2]}")
+    return tree
+
+
+def _for_everyone(member):
+    """Whatever the umask is here."""
+    is_executable = member.mode & 0o100
+    member.mode = 0o755 if is_executable else 0o644
+    return member
+
+
+def _pip(target, *arguments):
     """With the guest's version of Python, so that its extensions and bytecode fit."""
     pip = (sys.executable, "-m", "pip", "--python", need("python3.11"))
     _run(*pip, "install", "--quiet", "--target", target, *arguments)

@@ -1,7 +1,6 @@
 """`pepectl service install` and `uninstall` under real systemd."""
 
-from tests.support.polling import eventually
-from tests.vm.account import PATIENCE_SECONDS, Account
+from tests.vm.account import Account, patiently
 
 
 def test_install_takes_over_every_watch_and_can_be_repeated(account):
@@ -28,10 +27,9 @@ def test_the_dashboard_runs_as_a_service_and_keeps_its_port(account):
     port = 4001 if account.name == "root" else 4002
     account.ctl("service", "install", "--web-port", port)
     account.ctl("service", "install")
-    eventually(
+    patiently(
         lambda: account.run(f"curl -sf 127.0.0.1:{port}/healthz", check=False).returncode == 0,
         "the dashboard",
-        PATIENCE_SECONDS,
     )
     account.ctl("service", "uninstall")
     assert account.property("LoadState", "pepewatch-web.service") == "not-found"

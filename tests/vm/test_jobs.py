@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.support.polling import eventually
-from tests.vm.account import PATIENCE_SECONDS
+from tests.vm.account import patiently
 from tests.vm.test_survival import log_in
 
 # It counts its starts, and ends with the status that is written to /run/NAME.
@@ -41,12 +40,8 @@ def start(account, name, *also):
     command = f"pepectl run --detach --name {name} --deliver terminal:{name} sh job {name}"
     said = log_in(account, command, *also)
     assert f"Started {name}" in said
-    eventually(lambda: "working" in account.ctl("watch", "output", name).stdout, "its output")
+    patiently(lambda: "working" in account.ctl("watch", "output", name).stdout, "its output")
     return said
-
-
-def messages(account, name):
-    return [each["text"] for each in account.json("outbox", "list") if each["watch"] == name]
 
 
 def test_a_job_survives_logout_and_restarts_of_the_service(accounts, machine, kills_at_logout):
@@ -55,10 +50,10 @@ def test_a_job_survives_logout_and_restarts_of_the_service(accounts, machine, ki
         said = start(account, name, "setsid -f sleep 7777")
         assert "systemd" not in said  # No warning.
         if kills_at_logout:  # This shows that logind does kill.
-            eventually(
+            patiently(
                 lambda: machine.run("pgrep -fx 'sleep 7777'", check=False).returncode == 1,
-                "logind to end the login's processes", PATIENCE_SECONDS,
-            )  # fmt: skip
+                "logind to end the login's processes",
+            )
         else:
             machine.run("kill $(pgrep -fx 'sleep 7777')")
         account.systemctl("restart pepewatchd")
@@ -67,13 +62,10 @@ def test_a_job_survives_logout_and_restarts_of_the_service(accounts, machine, ki
 
     machine.run(f"echo 3 > /run/{name}")
     for account in accounts:
-        eventually(
-            lambda: not account.systemctl("list-units -q 'pepewatch-job-*'").stdout,  # noqa: B023
-            "the job's scope to go", PATIENCE_SECONDS,
-        )  # fmt: skip
+        patiently(lambda: not account.job_scopes(), "the job's scope to go")  # noqa: B023
         account.systemctl("start pepewatchd")
         assert account.until(name, state="done")["last_check"]["exit_code"] == 3
-        (text,) = messages(account, name)
+        (text,) = account.messages(name)
         assert text.startswith(f"❌ {name} (exit 3 after ")
         assert text.endswith("\nworking\nfinishing")
         assert account.run(f"cat {name}.starts").stdout == "started\n"
@@ -87,17 +79,14 @@ def test_a_power_cut_is_one_failure_and_loses_no_ending(accounts, machine):
         account.systemctl("stop pepewatchd.socket pepewatchd")
     machine.run("echo 0 > /run/finished")
     for account in accounts:
-        eventually(
-            lambda: account.systemctl("list-units -q 'pepewatch-job-*'").stdout.count("\n") == 1,  # noqa: B023
-            "one of the jobs to end", PATIENCE_SECONDS,
-        )  # fmt: skip
+        patiently(lambda: len(account.job_scopes()) == 1, "one job to end")  # noqa: B023
     for _ in range(2):
         machine.power_cut()
         machine.boot()
         for account in accounts:
             assert account.until("vanished", state="done")["last_check"]["exit_code"] is None
             assert account.until("finished", state="done")["outcome"] == "met"
-            assert [text.partition("\n")[0] for text in messages(account, "vanished")] == [
+            assert [text.partition("\n")[0] for text in account.messages("vanished")] == [
                 "❌ vanished (the machine has rebooted, so the outcome is unknown)"
             ]
             assert account.run("cat vanished.starts").stdout == "started\n"
@@ -128,8 +117,8 @@ def test_without_linger_a_job_survives_logout_or_run_says_that_it_will_not(
     def processes(options=""):
         return machine.run(f"pgrep -u {user} {options}", check=False).stdout
 
-    eventually(lambda: state().strip() in ("", "closing"), "the logout", PATIENCE_SECONDS)
+    patiently(lambda: state().strip() in ("", "closing"), "the logout")
     if not kills_at_logout:
         assert processes("-fx 'sleep 8888'")
         machine.run(f"loginctl kill-user --signal KILL {user}")
-    eventually(lambda: not processes("-fx 'sleep 8888'"), "the job to end", PATIENCE_SECONDS)
+    patiently(lambda: not processes("-fx 'sleep 8888'"), "the job to end")

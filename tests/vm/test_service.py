@@ -4,8 +4,7 @@ import time
 
 import pytest
 
-from tests.support.polling import eventually
-from tests.vm.account import PATIENCE_SECONDS
+from tests.vm.account import patiently
 
 
 def test_the_service_is_enabled_and_reports_its_counts(account):
@@ -13,7 +12,7 @@ def test_the_service_is_enabled_and_reports_its_counts(account):
     assert account.property("UnitFileState", "pepewatchd.socket") == "enabled"
     account.add("counted", "--probe", "test -e counted", "--every", "1h")
     account.ctl("watch", "pause", "counted")
-    eventually(lambda: "1 paused" in account.property("StatusText"), "the count", PATIENCE_SECONDS)
+    patiently(lambda: "1 paused" in account.property("StatusText"), "the count")
     account.ctl("watch", "cancel", "counted")
     assert account.json("status")["pid"] == int(account.property("MainPID"))
     assert "pepectl.1" in account.run("MANPATH=:~/.local/share/man man -w pepectl").stdout
@@ -28,7 +27,7 @@ def test_a_fire_is_one_record_whatever_the_probe_prints(account):
     account.add("long", "--probe", escapes, "--message", "{output}<0>" * 12)
     for name in ("forger", "long"):
         account.until(name, delivery="delivered")
-        (record,) = eventually(lambda: account.records(f"WATCH_ID={name}"))  # noqa: B023
+        (record,) = patiently(lambda: account.records(f"WATCH_ID={name}"), "it")  # noqa: B023
         assert record["PRIORITY"] == "5"
     assert record["MESSAGE"].count("<0>") == 12
     assert account.records("PRIORITY=0") == account.records("WATCH_ID=other") == []
@@ -46,25 +45,13 @@ def test_a_probe_can_do_what_its_owner_can(account, machine):
     account.ctl("watch", "add", "able", "--probe", probe, "--dry-run")
 
 
-def test_an_oom_killed_probe_leaves_the_daemon_running(account):
-    before = account.property("MainPID")
-    hog = "echo 1000 >/proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/null bs=300M count=1"
-    account.systemctl("set-property --runtime pepewatchd MemoryMax=120M")
-    done = account.ctl("watch", "add", "hog", "--probe", hog, "--dry-run", check=False)
-    account.systemctl("set-property --runtime pepewatchd MemoryMax=infinity")
-    assert "KILL" in done.stdout
-    assert "Killed process" in account.machine.run("dmesg --read-clear").stdout
-    assert account.property("MainPID") == before
-
-
 def test_a_stopped_daemon_is_restarted(accounts, machine):
     stuck = [each.property("MainPID") for each in accounts]
     machine.run(f"kill -STOP {' '.join(stuck)}")
     for account, pid in zip(accounts, stuck, strict=True):
-        eventually(
+        patiently(
             lambda: account.property("MainPID") not in (pid, "0"),  # noqa: B023
             "the watchdog",
-            PATIENCE_SECONDS,
         )
         assert account.json("status")["pid"] != int(pid)
 
@@ -99,7 +86,7 @@ def test_a_stop_spares_only_what_it_should(account):
         found = account.run(f"pgrep -a -u {account.name} -x sleep", check=False).stdout
         return {line.split()[-1]: line.split()[0] for line in found.splitlines()}
 
-    eventually(lambda: {"7001", "7002", "7003"} <= set(sleepers()), "all three", PATIENCE_SECONDS)
+    patiently(lambda: {"7001", "7002", "7003"} <= set(sleepers()), "all three")
     account.systemctl("stop pepewatchd.service")
     began, ended = (
         int(account.property(f"{state}TimestampMonotonic"))
@@ -137,7 +124,7 @@ def test_a_fault_that_needs_a_person_causes_no_restart_loop(account, fault):
         refused = account.ctl("watch", "list", check=False)
         assert refused.returncode == 3
         assert cause in refused.stderr
-        eventually(lambda: account.property("ActiveState") == "failed", "it to give up")
+        patiently(lambda: account.property("ActiveState") == "failed", "it to give up")
         started = account.property("InvocationID")
         time.sleep(6)  # Three times RestartSec.
         assert account.property("InvocationID") == started

@@ -1,7 +1,6 @@
 """Logout, reboot and power cuts, for a user and for root at once."""
 
-from tests.support.polling import eventually
-from tests.vm.account import PATIENCE_SECONDS
+from tests.vm.account import patiently
 
 # A login on a terminal of its own: type each argument at a prompt, then log out.
 LOGIN = r"""
@@ -39,7 +38,7 @@ def test_a_watch_fires_with_nobody_logged_in_and_the_next_login_shows_it(account
     machine.reboot()
     machine.run("touch /run/up")
     for account in accounts:
-        eventually(lambda: fires(account, "rebooted"), "the fire", PATIENCE_SECONDS)  # noqa: B023
+        patiently(lambda: fires(account, "rebooted"), "the fire")  # noqa: B023
     assert machine.run("loginctl list-sessions --no-legend").stdout == ""
 
     for account in accounts:

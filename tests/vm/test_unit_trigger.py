@@ -2,8 +2,7 @@
 
 import json
 
-from tests.support.polling import eventually
-from tests.vm.account import PATIENCE_SECONDS
+from tests.vm.account import patiently
 
 
 def install(account, name, service):
@@ -35,7 +34,7 @@ def test_a_start_and_a_restart_are_seen_but_a_reload_of_systemd_is_not(account):
     watch(account, "ut-down", "ut-web", "--not")
     account.systemctl("daemon-reload")
     account.systemctl("daemon-reexec")
-    eventually(lambda: not check(account, "ut-down")["error"], "systemd", PATIENCE_SECONDS)
+    patiently(lambda: not check(account, "ut-down")["error"], "systemd")
     assert [check(account, name)["state"] for name in ("ut-back", "ut-down")] == ["pending"] * 2
     account.systemctl("restart ut-web")
     account.until("ut-back", state="done")

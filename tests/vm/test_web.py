@@ -5,8 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.polling import eventually
-from tests.vm.account import PATIENCE_SECONDS
+from tests.vm.account import patiently
 
 UNIT = "pepewatch-web.service"
 
@@ -27,7 +26,7 @@ def test_it_logs_in_and_out_survives_a_kill_and_logs_no_token(account, machine, 
         return int(status), body
 
     def until_healthy():
-        eventually(lambda: curl("/healthz")[0] == 200, "the dashboard", PATIENCE_SECONDS)
+        patiently(lambda: curl("/healthz")[0] == 200, "the dashboard")
 
     until_healthy()
     assert account.property("UnitFileState", UNIT) == "enabled"
@@ -37,7 +36,7 @@ def test_it_logs_in_and_out_survives_a_kill_and_logs_no_token(account, machine, 
     bearer, browser = ("-H", f"Authorization: Bearer {token}"), ("-b", jar, "-H", f"Origin: {url}")
     assert curl(page)[0] == 401
     assert curl("/login", "-c", jar, "--data-urlencode", f"token={token}")[0] == 303
-    eventually(lambda: "test -e shown" in curl(page, *browser)[1], "its page", PATIENCE_SECONDS)
+    patiently(lambda: "test -e shown" in curl(page, *browser)[1], "its page")
     assert curl(f"/watches/{watch['key']}/cancel", "-X", "POST", *browser)[0] == 200
     history = json.loads(curl("/api/watches/shown/history", *bearer)[1])
     assert history[-1]["event"] == "cancelled"
@@ -54,7 +53,7 @@ def test_it_logs_in_and_out_survives_a_kill_and_logs_no_token(account, machine, 
 
     account.run(f"rm {account.state}/web-token")
     account.systemctl(f"reload {UNIT}")
-    eventually(lambda: curl(page, *bearer)[0] == 401, "a new token", PATIENCE_SECONDS)
+    patiently(lambda: curl(page, *bearer)[0] == 401, "a new token")
     assert account.property("MainPID", UNIT) == restarted
     journal = machine.run("journalctl --all -t pepewatch-web").stdout
     assert url in journal and token not in journal and "Traceback" not in journal
