@@ -5,50 +5,79 @@ import shlex
 import time
 
 from tests.support.polling import eventually
-from tests.vm.payload import PREFIX
+from tests.vm.image import VMError
+from tests.vm.payload import GUEST_CLIENT
 
 PATIENCE_SECONDS = 300
-# It polls in the guest, because a login and a Python for each look would starve the daemon.
-UNTIL = """
-import json, sys, time
-from pepectl.client import Client, Unreachable
-socket, name, fields, patience = json.load(sys.stdin)
-deadline = time.monotonic() + patience
-while True:
-    try:
-        with Client(socket, timeout=patience) as client:
-            seen = client.show(name)
-        if fields.items() <= seen.items():
-            break
-    except Unreachable as error:
-        seen = error
-    if time.monotonic() > deadline:
-        sys.exit(f"Waited for {name} to have {fields}; last saw {seen}")
-    time.sleep(0.5)
-print(json.dumps(seen))
+_CALL = (
+    f"[ -p /run/call ] || {{ mkfifo /run/call /run/reply; setsid -f {GUEST_CLIENT}; }}; "
+    "cat > /run/call; exec cat /run/reply"
+)
+# A login on a terminal of its own: type each argument at a prompt, then log out.
+_LOGIN = r"""
+import os, sys
+pid, terminal = os.forkpty()
+if not pid:
+    os.execvpe("runuser", ["runuser", "-l", sys.argv[1]], {**os.environ, "TERM": "xterm"})
+for line in [*sys.argv[2:], "exit"]:
+    seen = b""
+    while b"PROMPT> " not in seen:
+        seen += os.read(terminal, 4096)
+    sys.stdout.buffer.write(seen)
+    os.write(terminal, line.encode() + b"\n")
+os.waitpid(pid, 0)
+"""
+# It counts its starts, and ends with the status that is written to /run/NAME.
+_JOB = b"""
+echo started >> "$1.starts"; sync "$1.starts" .
+trap 'exit 0' TERM
+echo working; touch "$1.working"
+until [ -s "/run/$1" ]; do sleep 2; done
+echo finishing
+exit "$(cat "/run/$1")"
 """
 
 
 def patiently(look, what):
     """Return the first true value of `look()`, leaving the guest's one CPU some time between."""
-    return eventually(lambda: look() or time.sleep(1), what, PATIENCE_SECONDS)
+    return eventually(lambda: look() or time.sleep(2), what, PATIENCE_SECONDS)
 
 
 class Account:
+    """root, or a user who lingers."""
+
     def __init__(self, machine, name):
         self.machine = machine
         self.name = name
-        self.home = "/root" if name == "root" else f"/home/{name}"
-        self.state = (
-            "/var/lib/pepewatch" if name == "root" else f"{self.home}/.local/state/pepewatch"
-        )
-        self.config = "/etc/pepewatch" if name == "root" else f"{self.home}/.config/pepewatch"
-        self.runtime = "/run" if name == "root" else "/run/user/1000"
-        self.scope = "--system" if name == "root" else "--user"
+        self.uid = int(machine.run(f"id -u {name}").stdout)
+        self.home = f"/home/{name}" if self.uid else "/root"
+        self.state = f"{self.home}/.local/state/pepewatch" if self.uid else "/var/lib/pepewatch"
+        self.config = f"{self.home}/.config/pepewatch" if self.uid else "/etc/pepewatch"
+        self.runtime = f"/run/user/{self.uid}" if self.uid else "/run"
+        self.scope = "--user" if self.uid else "--system"
 
     def run(self, command, **options):
-        """Run a shell command in a login of its own."""
-        return self.machine.run(f"cd; {command}", user=self.name, **options)
+        """Run a shell command at home. A login would take several times as long."""
+        if self.uid:
+            command = (
+                f"HOME={self.home} USER={self.name} XDG_RUNTIME_DIR={self.runtime} exec setpriv "
+                f"--reuid {self.uid} --regid {self.uid} --clear-groups sh -c {shlex.quote(command)}"
+            )
+        return self.machine.run(f"cd {self.home}; {command}", **options)
+
+    def log_in(self, *lines, profile=""):
+        """Type the lines in a login on a terminal, log out, and return what was shown."""
+        self.run("cat > .bash_profile", input=f"PS1='PROMPT> '\n{profile}\n".encode())
+        return self.machine.run(shlex.join(["python3", "-ISc", _LOGIN, self.name, *lines])).stdout
+
+    def start_job(self, name, *also):
+        """Detach a job in a login, type `also`, and return what was shown."""
+        self.run("cat > job", input=_JOB)
+        command = f"pepectl run --detach --name {name} --deliver terminal:{name} sh job {name}"
+        shown = self.log_in(command, *also)
+        assert f"Started {name}" in shown
+        self.run(f"until [ -e {name}.working ]; do sleep 1; done")
+        return shown
 
     def ctl(self, *args, **options):
         return self.run(shlex.join(["pepectl", *map(str, args)]), **options)
@@ -59,16 +88,36 @@ class Account:
     def add(self, *args):
         return self.json("watch", "add", *args)
 
+    def call(self, method, *arguments):
+        """Return the result of a method of today's Python client."""
+        request = json.dumps([f"{self.runtime}/pepewatch/socket", method, arguments])
+        reply = json.loads(self.machine.run(_CALL, input=request.encode()).stdout)
+        if "error" in reply:
+            raise VMError(reply["error"])
+        return reply["result"]
+
     def until(self, name, **fields):
-        """Return the watch once it has these fields, without logging in."""
-        wanted = json.dumps([f"{self.runtime}/pepewatch/socket", name, fields, PATIENCE_SECONDS])
-        command = shlex.join([f"{PREFIX}/bin/python", "-c", UNTIL])
-        done = self.machine.run(command, input=wanted.encode(), timeout=2 * PATIENCE_SECONDS)
-        return json.loads(done.stdout)
+        """Return the watch once it has these fields. After a boot, there is no socket at first."""
+        seen = None
+
+        def look():
+            nonlocal seen
+            try:
+                seen = self.call("show", name)
+            except VMError as error:
+                seen = error
+                return False
+            return fields.items() <= seen.items()
+
+        try:
+            patiently(look, f"{name} to have {fields}")
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{seen}") from None
+        return seen
 
     def messages(self, name):
         """Return the texts that are held for a watch."""
-        return [each["text"] for each in self.json("outbox", "list") if each["watch"] == name]
+        return [each["text"] for each in self.call("outbox") if each["watch"] == name]
 
     def systemctl(self, arguments, **options):
         return self.run(f"systemctl {self.scope} {arguments}", **options)
@@ -80,9 +129,11 @@ class Account:
         units = self.systemctl("list-units --quiet --plain 'pepewatch-job-*'").stdout
         return [line.split()[0] for line in units.splitlines()]
 
+    def until_jobs(self, count):
+        patiently(lambda: len(self.job_scopes()) == count, f"{count} jobs to be left")
+
     def records(self, *matches):
-        """Return the daemon's records in the system's journal, without logging in."""
-        uid = 0 if self.name == "root" else 1000
-        wanted = shlex.join([f"_UID={uid}", "SYSLOG_IDENTIFIER=pepewatchd", *matches])
+        """Return the daemon's records in the system's journal."""
+        wanted = shlex.join([f"_UID={self.uid}", "SYSLOG_IDENTIFIER=pepewatchd", *matches])
         lines = self.machine.run(f"journalctl --all -o json {wanted}").stdout.splitlines()
         return [json.loads(line) for line in lines]

@@ -9,7 +9,14 @@ from tests.support.programs import need
 from tests.vm.account import Account
 from tests.vm.image import build
 from tests.vm.machine import VM
-from tests.vm.payload import PREFIX, TODAY, build_payload, install
+from tests.vm.payload import TODAY, build_payload, install, mount
+
+# No test needs these, and they would run at each boot or reload of systemd.
+SPARING = (
+    "rm /lib/systemd/*-generators/* && systemctl mask --no-reload --quiet systemd-udevd.service "
+    "systemd-udevd-control.socket systemd-udevd-kernel.socket systemd-tmpfiles-setup-dev.service "
+    "systemd-random-seed.service systemd-update-utmp.service systemd-update-utmp-runlevel.service"
+)
 
 
 @pytest.fixture(scope="session")
@@ -23,15 +30,11 @@ def machine(tmp_path_factory):
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pepewatch-vm")
     cache = build(os.environ.get("PEPEWATCH_VM_CACHE") or usual)
     scratch = tmp_path_factory.mktemp("vm")
-    payload = build_payload(cache, scratch)
-    vm = VM(cache, scratch / "machine")
+    vm = VM(cache, build_payload(cache, scratch), scratch / "machine")
     try:
-        vm.boot(attach=payload)
-        vm.run(
-            f"modprobe virtio_blk && mkdir {PREFIX} && "
-            f"tar -x --no-same-owner -f /dev/vda -C {PREFIX}",
-            timeout=900,
-        )
+        vm.boot()
+        vm.run(SPARING)
+        mount(vm)
         install(vm, TODAY)
         yield vm
     finally:

@@ -91,6 +91,11 @@ def host(*argv: str | Path) -> str:
     return done.stdout
 
 
+def make_disk(tree: Path, disk: Path, size: str) -> None:
+    eager = ("-E", "lazy_itable_init=0,lazy_journal_init=0")
+    host("mke2fs", "-q", "-t", "ext4", *eager, "-d", tree, disk, size)
+
+
 def build(directory: str | Path) -> Path:
     """Build the base image in `directory`, unless it is there and current. Needs root."""
     image = Path(directory).resolve()
@@ -119,8 +124,7 @@ def build(directory: str | Path) -> Path:
             host("chroot", root, "/bin/sh", "-ec", SETUP)
             (root / "kernel").replace(image / "kernel")
             (image / "base.img").unlink(missing_ok=True)
-            eager = ("-E", "lazy_itable_init=0,lazy_journal_init=0")
-            host("mke2fs", "-q", "-t", "ext4", *eager, "-d", root, image / "base.img", "3G")
+            make_disk(root, image / "base.img", "3G")
         finally:
             host("rm", "-rf", "--one-file-system", root)
         stamp.write_text(recipe)

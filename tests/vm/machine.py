@@ -1,22 +1,18 @@
 """An emulated machine, for tests that need real systemd and real power cuts.
 
-- Timed writeback is off, so a power cut loses whatever was not synced. `put` syncs everything.
+- Timed writeback is off, so a power cut loses whatever was not synced.
 - Torn and reordered sectors are not simulated.
 - Each command as a user is a logind login. Commands run one at a time; `&` jobs keep running.
 """
 
 import base64
 import contextlib
-import io
 import json
 import os
 import select
-import shlex
 import signal
 import socket
 import subprocess
-import tarfile
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,25 +20,27 @@ from tests.vm.image import VMError, host
 
 # NVMe and ext4 are built into the cloud kernel, so it boots without an initramfs.
 # commit= and the writeback sysctl keep unsynced data in memory, where a power cut loses it.
+# With norandmaps, qemu translates a library once, and not again for each process.
 CMDLINE = (
     "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off "
-    "no_timer_check tsc=reliable cryptomgr.notests "
+    "no_timer_check tsc=reliable cryptomgr.notests norandmaps init_on_alloc=0 audit=0 "
     "rootflags=commit=3600 sysctl.vm.dirty_writeback_centisecs=0"
 )
 
 
 class VM:
-    """One machine on a throw-away overlay of `image`."""
+    """One machine on a throw-away overlay of `image`, with `payload` as /dev/nvme0n2."""
 
-    def __init__(self, image: str | Path, state: str | Path | None = None) -> None:
-        self.image = Path(image).resolve()
+    def __init__(self, image: Path, payload: Path, state: Path) -> None:
+        self.image = image.resolve()
         if not (self.image / "recipe").exists():
             raise VMError(f"no image in {self.image}; build it first")
-        self.state = Path(state or tempfile.mkdtemp(prefix="testvm-")).resolve()
+        self.payload = payload.resolve()
+        self.state = state.resolve()
         self._child: subprocess.Popen[bytes] | None = None
 
-    def boot(self, timeout: float = 600, attach: Path | None = None) -> None:
-        """Start the machine, and wait until it has booted. `attach` becomes /dev/vda."""
+    def boot(self, timeout: float = 600) -> None:
+        """Start the machine, and wait until it has booted."""
         if self._pid():
             raise VMError("the machine is already running")
         self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,14 +53,12 @@ class VM:
             options = (
                 "qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 1 -m 1024 -nodefaults -nic none "
                 "-display none -no-reboot -serial stdio -drive file=disk.qcow2,if=none,id=disk "
-                "-device nvme,drive=disk,serial=disk -device virtio-rng -device virtio-serial "
+                f"-drive file={os.path.relpath(self.payload, self.state)},if=none,id=payload,"
+                "format=raw -device nvme,serial=disk -device nvme-ns,drive=disk "
+                "-device nvme-ns,drive=payload -device virtio-rng -device virtio-serial "
                 f"-chardev socket,id=ctl,fd={listener.fileno()},server=on,wait=off "
                 "-device virtserialport,chardev=ctl"
             )
-            if attach:
-                options += (
-                    f" -drive file={os.path.relpath(attach, self.state)},if=virtio,format=raw"
-                )
             self._child = subprocess.Popen(
                 [*options.split(), "-kernel", self.image / "kernel", "-append", CMDLINE],
                 cwd=self.state, pass_fds=[listener.fileno()],
@@ -96,15 +92,6 @@ class VM:
         if check and reply["status"]:
             raise VMError(f"{command!r} exited with {reply['status']}\n{stdout}{stderr}")
         return subprocess.CompletedProcess(command, reply["status"], stdout, stderr)
-
-    def put(self, source: str | Path, target: str, *, user: str = "root") -> None:
-        """Copy a file or directory to exactly `target`, owned by `user`, then sync the disk."""
-        path, archive = Path(target), io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
-            tar.add(Path(source).resolve(), path.name or ".")
-        parent = shlex.quote(str(path.parent))
-        unpack = f"mkdir -p {parent} && tar -x --no-same-owner -C {parent} && sync"
-        self.run(unpack, user=user, input=archive.getvalue(), timeout=600)
 
     def console(self) -> str:
         """Return the end of what the kernel and qemu printed since the last boot."""

@@ -7,18 +7,29 @@ import hashlib
 import shutil
 import subprocess
 import sys
-import tarfile
 
 from tests.promises.release import RELEASES, ROOT, unpack
 from tests.support.programs import need
+from tests.vm.image import host, make_disk
 
 PREFIX = "/opt/pepewatch"
 TODAY = "today"
 _SITE = "lib/python3.11/site-packages"
+GUEST_CLIENT = f"{PREFIX}/bin/python {PREFIX}/versions/{TODAY}/{_SITE}/guest_client.py"
+_MOUNTING = f"""\
+[Unit]
+DefaultDependencies=no
+Before=local-fs.target
+[Service]
+Type=oneshot
+ExecStart=mount /dev/nvme0n2 {PREFIX}
+[Install]
+WantedBy=local-fs.target
+"""
 
 
 def build_payload(cache, scratch):
-    """Return a tar file to unpack at PREFIX. It has no Pepewatch until `install`."""
+    """Return a disk to mount at PREFIX. It has no Pepewatch until `install`."""
     wheel = _wheel(ROOT, scratch / "wheel")
     lock = ROOT / "requirements.lock"
     dependencies = cache / f"dependencies-{hashlib.sha256(lock.read_bytes()).hexdigest()[:12]}"
@@ -35,22 +46,32 @@ def build_payload(cache, scratch):
             shutil.move(_installed(released, scratch / commit), cache / commit)
 
     tree = scratch / "tree"
-    (tree / "bin").mkdir(parents=True)
+    shutil.copytree(dependencies, tree / _SITE)
+    _installed(wheel, tree / "versions" / TODAY)
+    for commit in RELEASES.values():
+        shutil.copytree(cache / commit, tree / "versions" / commit)
+    (tree / "bin").mkdir()
     (tree / "bin/python").symlink_to("/usr/bin/python3")
     (tree / "pyvenv.cfg").write_text("home = /usr/bin\n")
-    with tarfile.open(scratch / "payload.tar", "w", format=tarfile.GNU_FORMAT) as tar:
-        tar.add(tree, ".", filter=_for_everyone)
-        tar.add(dependencies, _SITE, filter=_for_everyone)
-        tar.add(_installed(wheel, scratch / TODAY), f"versions/{TODAY}", filter=_for_everyone)
-        for commit in RELEASES.values():
-            tar.add(cache / commit, f"versions/{commit}", filter=_for_everyone)
-    return scratch / "payload.tar"
+    shutil.copy(ROOT / "tests/vm/guest_client.py", tree / "versions" / TODAY / _SITE)
+    host("chmod", "-R", "a+rX", tree)
+    make_disk(tree, scratch / "payload.img", "400M")
+    return scratch / "payload.img"
+
+
+def mount(machine):
+    """Now and at each boot. fstab would wait for udev, which the image does not run."""
+    machine.run(
+        f"mkdir {PREFIX} && cat > /etc/systemd/system/payload.service && "
+        "systemctl enable --now payload.service",
+        input=_MOUNTING.encode(),
+    )
 
 
 def install(machine, version):
     """Do what `pipx install --force` does: replace our files in place, whatever is running."""
     machine.run(
-        f"cd {PREFIX} && rm -rf bin/pepe* {_SITE}/pepe* && cp -al versions/{version}/* . && "
+        f"cd {PREFIX} && rm -rf bin/pepe* {_SITE}/pepe* && cp -alf versions/{version}/* . && "
         f"ln -sf {PREFIX}/bin/pepe* /usr/local/bin && sync"
     )
 
@@ -68,13 +89,6 @@ def _installed(wheel, tree):
     for script in (tree / "bin").iterdir():
         script.write_text(f"#!{PREFIX}/bin/python\n{script.read_text().partition(chr(10))[2]}")
     return tree
-
-
-def _for_everyone(member):
-    """Whatever the umask is here."""
-    is_executable = member.mode & 0o100
-    member.mode = 0o755 if is_executable else 0o644
-    return member
 
 
 def _pip(target, *arguments):

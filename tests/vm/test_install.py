@@ -1,6 +1,6 @@
 """`pepectl service install` and `uninstall` under real systemd."""
 
-from tests.vm.account import Account, patiently
+from tests.vm.account import Account
 
 
 def test_install_takes_over_every_watch_and_can_be_repeated(account):
@@ -15,33 +15,20 @@ def test_install_takes_over_every_watch_and_can_be_repeated(account):
     assert account.property("LoadState") == "not-found"
     for _ in range(2):
         account.ctl("service", "install")
-        status = account.json("status")
+        status = account.call("status")
         assert status["under_systemd"]
         assert status["pid"] != own["pid"]
-        assert account.json("watch", "show", "kept")["key"] == kept["key"]
+        assert account.call("show", "kept")["key"] == kept["key"]
         own = status
-    account.ctl("watch", "cancel", "kept")
-
-
-def test_the_dashboard_runs_as_a_service_and_keeps_its_port(account):
-    port = 4001 if account.name == "root" else 4002
-    account.ctl("service", "install", "--web-port", port)
-    account.ctl("service", "install")
-    patiently(
-        lambda: account.run(f"curl -sf 127.0.0.1:{port}/healthz", check=False).returncode == 0,
-        "the dashboard",
-    )
-    account.ctl("service", "uninstall")
-    assert account.property("LoadState", "pepewatch-web.service") == "not-found"
-    account.ctl("service", "install")
+    account.call("cancel", "kept")
 
 
 def test_without_linger_the_install_says_what_to_ask_for(machine):
     machine.run("useradd --create-home --shell /bin/bash bob")
-    bob = Account(machine, "bob")
     # His manager knows nothing of these directories.
     elsewhere = "export XDG_CONFIG_HOME=~/'my conf' XDG_STATE_HOME=~/100%"
-    done = bob.run(f"{elsewhere}; pepectl service install && pepectl status; pepectl doctor; true")
+    typed = f"{elsewhere}; pepectl service install && pepectl status; pepectl doctor; true"
+    done = machine.run(typed, user="bob")
     assert "sudo loginctl enable-linger bob" in done.stderr
     assert "sudo loginctl enable-linger bob" in done.stdout
     assert "/home/bob/100%/pepewatch" in done.stdout

@@ -1,7 +1,5 @@
 """The kernel kills a probe or a job for its memory, and nothing else goes with it."""
 
-from tests.vm.account import patiently
-
 LIMIT = "MemoryMax=150M"
 HOG = "dd if=/dev/zero of=/dev/null bs=300M count=1"
 
@@ -19,9 +17,9 @@ def test_a_killed_probe_is_an_error_and_the_daemon_goes_on(account, machine):
     account.systemctl(f"set-property --runtime pepewatchd {LIMIT}")
     try:
         for name, (probe, *rule) in probes.items():
-            added = account.add(name, "--probe", probe, *rule, "--every", "1h")
-            watch = account.until(added["id"], checks=1)
-            account.ctl("watch", "cancel", name)
+            account.add(name, "--probe", probe, *rule, "--every", "1h")
+            watch = account.until(name, checks=1)
+            account.call("cancel", name)
             assert watch["state"] == "pending"
             assert "SIGKILL" in watch["last_check"]["error"]
     finally:
@@ -32,9 +30,8 @@ def test_a_killed_probe_is_an_error_and_the_daemon_goes_on(account, machine):
 
 def test_a_job_outlives_a_killed_child_and_its_own_killing_is_a_failure(account, machine):
     before = account.property("MainPID")
-    job = f"until [ -e limited ]; do sleep 1; done; {HOG}; echo went on after $?; exec {HOG}"
-    account.ctl("run", "--detach", "--name", "greedy", "--deliver", "terminal:greedy",
-                "sh", "-c", job)  # fmt: skip
+    job = f"until [ -e limited ]; do sleep 2; done; {HOG}; echo went on after $?; exec {HOG}"
+    account.log_in(f"pepectl run --detach --name greedy --deliver terminal:greedy sh -c '{job}'")
     (scope,) = account.job_scopes()
     account.systemctl(f"set-property --runtime {scope} {LIMIT}")
     account.run("touch limited")
@@ -45,4 +42,4 @@ def test_a_job_outlives_a_killed_child_and_its_own_killing_is_a_failure(account,
     assert "went on after 137" in text
     assert victims(machine) == ["dd", "dd"]
     assert account.property("MainPID") == before
-    patiently(lambda: not account.job_scopes(), "the job's scope to go")
+    account.until_jobs(0)

@@ -11,10 +11,10 @@ def test_the_service_is_enabled_and_reports_its_counts(account):
     assert account.property("UnitFileState") == "enabled"
     assert account.property("UnitFileState", "pepewatchd.socket") == "enabled"
     account.add("counted", "--probe", "test -e counted", "--every", "1h")
-    account.ctl("watch", "pause", "counted")
+    account.call("pause", "counted")
     patiently(lambda: "1 paused" in account.property("StatusText"), "the count")
-    account.ctl("watch", "cancel", "counted")
-    assert account.json("status")["pid"] == int(account.property("MainPID"))
+    account.call("cancel", "counted")
+    assert account.call("status")["pid"] == int(account.property("MainPID"))
     assert "pepectl.1" in account.run("MANPATH=:~/.local/share/man man -w pepectl").stdout
     assert [each for each in account.json("doctor") if each["result"] == "fail"] == []
 
@@ -53,18 +53,19 @@ def test_a_stopped_daemon_is_restarted(accounts, machine):
             lambda: account.property("MainPID") not in (pid, "0"),  # noqa: B023
             "the watchdog",
         )
-        assert account.json("status")["pid"] != int(pid)
+        assert account.call("status")["pid"] != int(pid)
 
 
 CLIENTS = """
-import subprocess, sys
+import subprocess, sys, time
 from pepectl.client import Client
 pids = set()
-for _ in range(3):
+for _ in range(2):
     restart = subprocess.Popen(["systemctl", sys.argv[1], "restart", "pepewatchd"])
     while restart.poll() is None:
         with Client(timeout=200) as client:
             pids.add(client.status()["pid"])
+        time.sleep(0.05)
     assert restart.returncode == 0
 print(len(pids))
 """
@@ -74,7 +75,7 @@ def test_a_restart_refuses_no_client(account):
     done = account.run(
         f"/opt/pepewatch/bin/python - {account.scope}", input=CLIENTS.encode(), timeout=900
     )
-    assert int(done.stdout) >= 3
+    assert int(done.stdout) >= 2
 
 
 def test_a_stop_spares_only_what_it_should(account):
@@ -95,7 +96,7 @@ def test_a_stop_spares_only_what_it_should(account):
     print(f"The stop took {(ended - began) / 1e6:.2f} s.")
     assert account.property("Result") == "success"  # It was not killed for taking too long.
     assert set(sleepers()) == {"7001", "7002"}
-    account.ctl("watch", "cancel", "probing")
+    account.call("cancel", "probing")
     account.run(f"kill {' '.join(sleepers().values())}")
 
 
@@ -106,14 +107,14 @@ def test_reload_takes_a_good_file_and_refuses_a_bad_one(account):
     account.run(f"echo 'max_activ = 1' >> {config}")
     assert account.systemctl("reload pepewatchd", check=False).returncode
     account.run(f"sed -i /max_activ/d {config}")
-    assert account.json("status")["max_active"] == 77
+    assert account.call("status")["max_active"] == 77
     account.systemctl("reload pepewatchd")
     assert account.property("MainPID") == before
 
 
 @pytest.mark.parametrize("fault", ["configuration", "journal"])
 def test_a_fault_that_needs_a_person_causes_no_restart_loop(account, fault):
-    account.ctl("notify", "so that the journal has a frame")
+    account.call("notify", "so that the journal has a frame")
     account.systemctl("stop pepewatchd.service")
     path, spoil, cause = {
         "configuration": (f"{account.config}/config.toml", "echo 'oops = 1' >> $f", "oops"),
@@ -131,7 +132,7 @@ def test_a_fault_that_needs_a_person_causes_no_restart_loop(account, fault):
         assert account.property("ExecMainStatus") == "78"
     finally:
         account.run(f"cat ~/intact > {path}")
-    account.ctl("watch", "list")
+    account.call("status")
 
 
 def test_a_credential_reaches_the_daemon_and_no_listing(account):

@@ -1,27 +1,8 @@
-"""Logout, reboot and power cuts, for a user and for root at once."""
+"""A reboot and power cuts. A boot is slow, so each has a user's and root's watches and jobs."""
 
 from tests.vm.account import patiently
 
-# A login on a terminal of its own: type each argument at a prompt, then log out.
-LOGIN = r"""
-import os, pty, sys
-pid, terminal = pty.fork()
-if not pid:
-    os.execvpe("runuser", ["runuser", "-l", sys.argv[1]], {**os.environ, "TERM": "xterm"})
-for line in [*sys.argv[2:], "exit"]:
-    seen = b""
-    while b"PROMPT> " not in seen:
-        seen += os.read(terminal, 4096)
-    sys.stdout.buffer.write(seen)
-    os.write(terminal, line.encode() + b"\n")
-os.waitpid(pid, 0)
-"""
-PROFILE = b"PS1='PROMPT> '\neval \"$(pepectl shell-init bash)\"\n"
-
-
-def log_in(account, *lines):
-    typed = " ".join(f'"{line}"' for line in lines)
-    return account.machine.run(f"python3 - {account.name} {typed}", input=LOGIN.encode()).stdout
+HOOK = 'eval "$(pepectl shell-init bash)"'
 
 
 def fires(account, name):
@@ -29,12 +10,16 @@ def fires(account, name):
     return [record for record in found if f"Watch {name} fired" in record["MESSAGE"]]
 
 
-def test_a_watch_fires_with_nobody_logged_in_and_the_next_login_shows_it(accounts, machine):
+def cut_the_power(machine):
+    machine.power_cut()
+    machine.boot()
+
+
+def test_a_reboot_fails_a_job_and_keeps_a_watch_for_the_next_login(accounts, machine):
     for account in accounts:
-        account.run("cat > .bash_profile", input=PROFILE)
-        said = log_in(account, "pepectl watch add rebooted --probe 'test -e /run/up' --every 2")
-        assert "goes to this shell" in said
-        account.run("mv .bash_profile profile")
+        account.start_job("stopped")  # It exits 0 for SIGTERM.
+        adding = "pepectl watch add rebooted --probe 'test -e /run/up' --every 5"
+        assert "goes to this shell" in account.log_in(adding, profile=HOOK)
     machine.reboot()
     machine.run("touch /run/up")
     for account in accounts:
@@ -42,44 +27,64 @@ def test_a_watch_fires_with_nobody_logged_in_and_the_next_login_shows_it(account
     assert machine.run("loginctl list-sessions --no-legend").stdout == ""
 
     for account in accounts:
+        job = account.until("stopped", state="done")
+        assert job["outcome"] == "failed"
+        assert "the outcome is unknown" in job["text"]
+
         account.until("rebooted", state="done", delivery="held")
-        machine.run(f"cd {account.home}; mv profile .bash_profile")
         # The command gives a daemon that is slow under emulation the time to answer.
-        assert log_in(account, "pepectl status", "pepectl status").count("✅ rebooted") == 1
-        machine.run(f"cd {account.home}; mv .bash_profile profile")
+        shown = account.log_in("pepectl status", "pepectl status", profile=HOOK)
+        assert shown.count("✅ rebooted") == 1
         account.until("rebooted", delivery="delivered")
         assert len(fires(account, "rebooted")) == 1
 
 
-def test_power_cuts_lose_nothing_and_fire_nothing_twice(accounts, machine):
+def assert_the_endings_are_told_once(account):
+    assert account.until("vanished", state="done")["last_check"]["exit_code"] is None
+    assert account.until("finished", state="done")["outcome"] == "met"
+    assert [text.partition("\n")[0] for text in account.messages("vanished")] == [
+        "❌ vanished (the machine has rebooted, so the outcome is unknown)"
+    ]
+    assert len(account.messages("finished")) == 1
+    assert account.run("cat vanished.starts").stdout == "started\n"
+
+
+def test_power_cuts_lose_nothing_and_tell_nothing_twice(accounts, machine):
     machine.run("sync")
     keys = {}
     for account in accounts:
+        account.start_job("vanished")
+        account.start_job("finished")
+    for account in accounts:
         keys[account] = account.add(
-            "cut", "--probe", "test -e /run/go", "--every", "2", "--deliver", "terminal:cut",
+            "cut", "--probe", "test -e /run/go", "--every", "5", "--deliver", "terminal:cut",
             "--then", "echo ran >> ran; sync ran .",
         )["key"]  # fmt: skip
-    machine.power_cut()
-    machine.boot()
+    # Only the job's own file has its ending.
+    daemons = " ".join(account.property("MainPID") for account in accounts)
+    machine.run(f"kill -STOP {daemons}; echo 0 > /run/finished")
+    for account in accounts:
+        account.until_jobs(1)
+
+    cut_the_power(machine)
     for account in accounts:
         assert account.until("cut", state="pending")["key"] == keys[account]
+        assert_the_endings_are_told_once(account)
     machine.run("touch /run/go")
-    fired = {}
-    for account in accounts:
-        fired[account] = account.until("cut", state="done")["fired_at"]
-        # Or else a second message would say that its outcome is unknown.
-        succeeded = {"state": "succeeded", "exit_code": 0, "output": "", "error": None}
-        account.until("cut", then_result=succeeded)
-    machine.power_cut()
-    machine.boot()
+    # Or else a second message would say that its outcome is unknown.
+    succeeded = {"state": "succeeded", "exit_code": 0, "output": "", "error": None}
+    fired = {each: each.until("cut", then_result=succeeded)["fired_at"] for each in accounts}
+
+    cut_the_power(machine)
     machine.run("touch /run/go")
     for account in accounts:
         assert account.until("cut", state="done", delivery="held")["fired_at"] == fired[account]
+        assert_the_endings_are_told_once(account)
         assert account.json("attach", "--session", "cut", "--count", "1")["id"] == keys[account]
-    machine.power_cut()
-    machine.boot()
+
+    cut_the_power(machine)
     machine.run("touch /run/go")
     for account in accounts:
         assert account.until("cut", delivery="delivered")["fired_at"] == fired[account]
-        assert "terminal:cut" not in account.ctl("outbox", "list", "--json").stdout
+        assert account.messages("cut") == []
         assert account.run("cat ran").stdout == "ran\n"

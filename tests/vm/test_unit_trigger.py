@@ -1,15 +1,13 @@
 """--unit against the real systemd: system units for root, user units for alice."""
 
-import json
-
 from tests.vm.account import patiently
 
 
 def install(account, name, service):
+    """systemd loads a new unit when it is first named."""
     directory = "/etc/systemd/system" if account.name == "root" else ".config/systemd/user"
     text = f"[Service]\n{service}\n".encode()
     account.run(f"mkdir -p {directory}; cat > {directory}/{name}.service", input=text)
-    account.systemctl("daemon-reload")
 
 
 def watch(account, name, unit, *options, own=True):
@@ -18,10 +16,6 @@ def watch(account, name, unit, *options, own=True):
     added = account.ctl("watch", "add", name, "--unit", unit, "--every", "1h", *scope, *options)
     account.until(name, checks=1)
     return added.stderr
-
-
-def check(account, name):
-    return json.loads(account.ctl("watch", "check", name, "--json", check=False).stdout)
 
 
 def test_a_start_and_a_restart_are_seen_but_a_reload_of_systemd_is_not(account):
@@ -34,8 +28,10 @@ def test_a_start_and_a_restart_are_seen_but_a_reload_of_systemd_is_not(account):
     watch(account, "ut-down", "ut-web", "--not")
     account.systemctl("daemon-reload")
     account.systemctl("daemon-reexec")
-    patiently(lambda: not check(account, "ut-down")["error"], "systemd")
-    assert [check(account, name)["state"] for name in ("ut-back", "ut-down")] == ["pending"] * 2
+    patiently(lambda: not account.call("check", "ut-down")["error"], "systemd")
+    assert [account.call("check", name)["state"] for name in ("ut-back", "ut-down")] == [
+        "pending"
+    ] * 2
     account.systemctl("restart ut-web")
     account.until("ut-back", state="done")
     account.until("ut-down", state="done")
@@ -51,8 +47,8 @@ def test_a_state_that_lasts_only_a_moment(account):
 
 def test_a_misspelt_unit_is_pointed_out(account):
     assert "Did you mean pepewatchd.service?" in watch(account, "ut-typo", "pepewachd", "--not")
-    assert "there is no" in check(account, "ut-typo")["error"]
-    account.ctl("watch", "cancel", "ut-typo")
+    assert "there is no" in account.call("check", "ut-typo")["error"]
+    account.call("cancel", "ut-typo")
 
 
 def test_a_user_hears_a_system_unit_fail(accounts):
@@ -69,7 +65,7 @@ def test_the_bus_goes_away_and_comes_back(accounts):
     install(alice, "ut-late", "ExecStart=/bin/sleep 3600")
     watch(alice, "ut-bus", "ut-late")
     alice.systemctl("stop dbus.socket dbus.service")
-    assert "bus" in check(alice, "ut-bus")["error"]
+    assert "bus" in alice.call("check", "ut-bus")["error"]
     alice.systemctl("start dbus.socket dbus.service")
     alice.systemctl("start ut-late")
     assert alice.until("ut-bus", state="done")["checks"] == 1

@@ -4,11 +4,8 @@ import pytest
 
 from tests.promises.comparing import assert_kept
 from tests.promises.release import LATEST, RELEASES
-from tests.vm.account import patiently
 from tests.vm.payload import TODAY, install
 
-JOB = "echo once >> starts; echo begun; until [ -e finish ]; do sleep 1; done; echo over; exit 23"
-TOLD = ("--deliver", "terminal:ops")
 WATCHES = {
     "held": ("--probe", "true"),
     "probed": ("--probe", "test -e ready", "--then", "echo once >> acted"),
@@ -35,40 +32,42 @@ def go_back(machine, accounts, commit):
     for account in accounts:
         account.ctl("service", "install")
         for name, options in WATCHES.items():
-            account.add(name, *options, "--every", "1h", *TOLD)
-        account.until("changed", checks=1)
+            account.add(name, *options, "--every", "1h", "--deliver", "terminal:ops")
         account.ctl("watch", "pause", "paused")
 
 
-def stored(account):
+def stored(watches):
     """Return the watches, but for what another look changes."""
+    assert all(watch["last_check"] for watch in watches if watch["id"] == "changed"), "no baseline"
     passing = ("next_check_at", "last_check", "checks")
     return {
         watch["id"]: {name: value for name, value in watch.items() if name not in passing}
-        for watch in account.json("watch", "list")
+        for watch in watches
     }
 
 
 def upgrade(machine, accounts):
-    before = [stored(account) for account in accounts]
+    before = [stored(account.json("watch", "list")) for account in accounts]
     install(machine, TODAY)
     for account, watches in zip(accounts, before, strict=True):
         assert "pepectl service install" in account.ctl("list", check=False).stderr
         account.ctl("service", "install")
         account.ctl("doctor")
-        assert_kept(watches, stored(account))
+        assert_kept(watches, stored(account.call("watches")))
 
 
 def assert_the_watches_go_on(account):
     account.run("echo 2 > version; touch ready; echo DONE after >> app.log")
-    account.run("pepectl check probed; pepectl check changed; pepectl resume paused")
+    assert account.call("check", "probed")["met"]
+    assert account.call("check", "changed")["met"]
+    account.call("resume", "paused")
     assert account.until("logged", state="done")["last_check"]["output"] == "DONE after"
     account.until("paused", state="done")
     account.until("probed", then_result={
         "state": "succeeded", "exit_code": 0, "output": "", "error": None
     })  # fmt: skip
     assert account.run("cat acted").stdout == "once\n"
-    told = [(each["watch"], each["outcome"]) for each in account.json("outbox", "list")]
+    told = [(each["watch"], each["outcome"]) for each in account.call("outbox")]
     assert sorted(each for each in told if each[0] in WATCHES) == [
         (name, "met") for name in sorted(WATCHES)
     ]
@@ -77,19 +76,21 @@ def assert_the_watches_go_on(account):
 def test_watches_and_a_running_job_come_through_an_upgrade(machine, accounts):
     go_back(machine, accounts, LATEST)
     for account in accounts:
-        account.ctl("run", "--detach", "--name", "long", *TOLD, "--", "sh", "-c", JOB)
+        account.start_job("long")
     upgrade(machine, accounts)
     for account in accounts:
-        assert account.json("check", "long")["note"] == "it is running"
-        account.run("touch finish")
+        assert account.call("check", "long")["note"] == "it is running"
+    machine.run("echo 23 > /run/long")
+    for account in accounts:
         assert account.until("long", state="done")["last_check"]["exit_code"] == 23
-        patiently(lambda: not account.job_scopes(), "the job's scope to go")  # noqa: B023
+        account.until_jobs(0)
         account.systemctl("restart pepewatchd")
         assert_the_watches_go_on(account)
         (text,) = account.messages("long")
         assert text.startswith("❌ long (exit 23 after ")
-        assert text.endswith("\nbegun\nover")
-        assert account.run("pepectl output long; cat starts").stdout == "begun\nover\nonce\n"
+        assert text.endswith("\nworking\nfinishing")
+        assert account.ctl("output", "long").stdout == "working\nfinishing\n"
+        assert account.run("cat long.starts").stdout == "started\n"
 
 
 def test_the_first_release_is_upgraded_in_one_step(machine, accounts):
