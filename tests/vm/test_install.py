@@ -3,7 +3,7 @@
 from tests.vm.account import Account
 
 
-def test_install_takes_over_every_watch_and_can_be_repeated(account):
+def test_install_takes_over_every_watch(account):
     kept = account.add("kept", "--probe", "test -e kept", "--every", "1h")
     account.ctl("service", "uninstall")
     assert account.property("LoadState") == "not-found"
@@ -13,13 +13,11 @@ def test_install_takes_over_every_watch_and_can_be_repeated(account):
 
     assert str(own["pid"]) in account.ctl("service", "install", "--dry-run").stdout
     assert account.property("LoadState") == "not-found"
-    for _ in range(2):
-        account.ctl("service", "install")
-        status = account.call("status")
-        assert status["under_systemd"]
-        assert status["pid"] != own["pid"]
-        assert account.call("show", "kept")["key"] == kept["key"]
-        own = status
+    account.ctl("service", "install")
+    status = account.call("status")
+    assert status["under_systemd"]
+    assert status["pid"] != own["pid"]
+    assert account.call("show", "kept")["key"] == kept["key"]
     account.call("cancel", "kept")
 
 

@@ -112,7 +112,9 @@ def test_reload_takes_a_good_file_and_refuses_a_bad_one(account):
     assert account.property("MainPID") == before
 
 
-@pytest.mark.parametrize("fault", ["configuration", "journal"])
+@pytest.mark.parametrize(
+    ("account", "fault"), [("alice", "configuration"), ("root", "journal")], indirect=["account"]
+)
 def test_a_fault_that_needs_a_person_causes_no_restart_loop(account, fault):
     account.call("notify", "so that the journal has a frame")
     account.systemctl("stop pepewatchd.service")

@@ -24,10 +24,9 @@ def back_to_today(machine):
 def go_back(machine, accounts, commit):
     """Make the release their service, with a watch of each sort."""
     for account in accounts:
-        account.run(
-            f"pepectl service uninstall && rm -rf {account.state} ready acted && "
-            "echo 1 > version && echo DONE before > app.log"
-        )
+        account.systemctl("stop pepewatchd.socket pepewatchd")
+        account.run(f"rm -rf {account.state} ready acted")
+        account.run("echo 1 > version; echo DONE before > app.log")
     install(machine, commit)
     for account in accounts:
         account.ctl("service", "install")
@@ -39,7 +38,7 @@ def go_back(machine, accounts, commit):
 def stored(watches):
     """Return the watches, but for what another look changes."""
     assert all(watch["last_check"] for watch in watches if watch["id"] == "changed"), "no baseline"
-    passing = ("next_check_at", "last_check", "checks")
+    passing = ("next_check_at", "last_check", "checks", "parts")
     return {
         watch["id"]: {name: value for name, value in watch.items() if name not in passing}
         for watch in watches
@@ -89,7 +88,7 @@ def test_watches_and_a_running_job_come_through_an_upgrade(machine, accounts):
         (text,) = account.messages("long")
         assert text.startswith("❌ long (exit 23 after ")
         assert text.endswith("\nworking\nfinishing")
-        assert account.ctl("output", "long").stdout == "working\nfinishing\n"
+        assert account.ctl("watch", "output", "long").stdout == "working\nfinishing\n"
         assert account.run("cat long.starts").stdout == "started\n"
 
 

@@ -14,7 +14,7 @@ UNIT = "pepewatch-web.service"
 def url(account):
     port = 4003 if account.name == "root" else 4004
     account.ctl("service", "install", "--web-port", port)
-    account.ctl("service", "install")  # The port is kept.
+    account.ctl("service", "install")  # It can be repeated, and keeps the port.
     yield f"http://127.0.0.1:{port}"
     account.ctl("service", "uninstall")
     assert account.property("LoadState", UNIT) == "not-found"
