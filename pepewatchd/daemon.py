@@ -131,7 +131,6 @@ class Daemon:
         )  # fmt: skip
         parts.start()
         self._resume_shells(parts)
-        os.chdir("/")  # Where it was started may be deleted, and Apprise then fails to load.
 
         async def keep_listening(path: str) -> None:
             try:

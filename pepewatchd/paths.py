@@ -12,6 +12,11 @@ UNIT_NAME = "pepewatchd.service"
 SOCKET_UNIT = "pepewatchd.socket"
 WEB_UNIT = "pepewatch-web.service"
 
+_PATH_VARIABLES = (
+    "PEPEWATCH_CONFIG", "PEPEWATCH_SOCKET", "PEPEWATCH_STATE_DIR", "CREDENTIALS_DIRECTORY",
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE",
+)  # fmt: skip
+
 
 def config_file() -> str:
     if override := _override("PEPEWATCH_CONFIG"):
@@ -114,6 +119,11 @@ def install_command(requirement: str) -> str:
     if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
         return join(("pipx", "inject", os.path.basename(sys.prefix), requirement))
     return join((sys.executable, "-m", "pip", "install", requirement))
+
+
+def absolute_variables() -> dict[str, str]:
+    """Return the variables that name the daemon's files, so that they hold in any directory."""
+    return {name: path for name in _PATH_VARIABLES if (path := _override(name))}
 
 
 def _config_home() -> str:

@@ -18,7 +18,6 @@ _STOP_SECONDS = 30
 _SOCKET_PATIENCE_SECONDS = 3  # For a daemon that is starting, stopping or replacing its socket.
 _POLL_SECONDS = 0.02
 _LOCKED_RETRY_SECONDS = 0.3
-_PATH_VARIABLES = ("PEPEWATCH_CONFIG", "PEPEWATCH_SOCKET", "PEPEWATCH_STATE_DIR")
 # Those of a service that happens to run pepectl are not meant for the daemon.
 _WITHHELD = ("JOURNAL_STREAM", "NOTIFY_SOCKET", "PEPEWATCH_PROBE", "PEPEWATCH_SESSION")
 
@@ -56,16 +55,13 @@ def start_daemon() -> Client:
 def spawn() -> subprocess.Popen[bytes]:
     """Start the daemon, and do not wait for it."""
     environment = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
-    for name in _PATH_VARIABLES:
-        if environment.get(name):
-            environment[name] = os.path.abspath(os.path.expanduser(environment[name]))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "pepewatchd", "--log-file", paths.log_file()],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         cwd="/",
-        env=environment,
+        env=environment | paths.absolute_variables(),
         start_new_session=True,
     )
 
