@@ -114,15 +114,23 @@ class _Request(BaseRequest):
         exchange, url, asked = _exchange.get(), options["url"], options["read_timeout"]
         seconds = asked if isinstance(asked, int | float) else self._seconds
         is_held = self._may_hold and url.endswith("/sendMessage")
+        deadline = asyncio.timeout(seconds)
+
+        async def trace(event: str, info: dict[str, Any]) -> None:
+            had_left = exchange.departure.has_left
+            await exchange.departure.trace(event, info)
+            if is_held and exchange.departure.has_left and not had_left:
+                deadline.reschedule(asyncio.get_running_loop().time() + _HELD_SECONDS)
+
         request = self._client.stream(
             "POST",
             url,
             data=options["request_data"].json_parameters,
             headers={"Accept-Encoding": "identity"},
             timeout=httpx.Timeout(None, connect=self._seconds),
-            extensions={"trace": exchange.departure.trace},
+            extensions={"trace": trace},
         )
-        async with asyncio.timeout(_HELD_SECONDS if is_held else seconds), request as response:
+        async with deadline, request as response:
             body = b"".join([each async for each in body_pieces(response, _LONGEST_ANSWER_BYTES)])
         exchange.status = response.status_code
         with suppress(ValueError):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import ssl
 import time
 
@@ -10,7 +11,7 @@ import trustme
 
 from pepectl.client import Refusal
 from pepewatchd.catalog.presenter.moments import epoch
-from tests.channels.holding import drained, fail_again, held, send, without_lateness
+from tests.channels.holding import drained, fail_again, failure, held, send, without_lateness
 from tests.channels.receivers import proxy
 from tests.support.hurry import hurried
 from tests.support.polling import eventually
@@ -324,6 +325,14 @@ def test_a_self_hosted_server_may_hold_a_message_through_flood_control(pepe, tel
     pepe.client.notify("once", [TO_ALICE])
     drained(pepe)
     assert texts(telegram) == ["once"]
+
+
+def test_a_silent_proxy_before_such_a_server_gets_only_the_usual_time(pepe, telegram):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1]
+        pepe.configure(telegram.config(extra=f'proxy = "socks5://127.0.0.1:{port}"'))
+        pepe.start(env=hurried(7))
+        assert "cannot reach Telegram" in failure(pepe, "hello", TO_ALICE)
 
 
 def test_a_message_that_is_refused_for_its_text_holds_up_no_other(sender, telegram):
