@@ -163,5 +163,5 @@ def _refuse_duplicate(state: State, proposal: Proposal) -> None:
         raise Refusal(
             "duplicate",
             f"The watch '{twins[0].id}' already has this condition. "
-            "Cancel it, or allow this one with --allow-duplicate.",
+            "Use or cancel it, or allow this one with --allow-duplicate.",
         )

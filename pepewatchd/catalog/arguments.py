@@ -18,6 +18,7 @@ Schema = dict[str, Any]
 
 _WITHHELD = ("deliver", "then", "shell")
 _FLAG = re.compile(r"--[a-z][a-z-]*")
+_OTHER_WAY = re.compile(rf", or [\w ]+ with ({_FLAG.pattern})(?=\.)")
 _FILE_FORM = re.compile(r",? or [^,]*@FILE")
 _TYPES = {"flag": "boolean", "switch": "boolean", "integer": "integer"}
 _FORMS = {"duration": " D is such as 90s, 5m or 2h.", "time": f" WHEN is such as {EXAMPLES}."}
@@ -52,11 +53,12 @@ def option_schema(option: Option) -> Schema:
 
 
 def in_argument_names(text: str) -> str:
-    """Reword help or a refusal for a model, which knows no flags."""
+    """Reword help or a refusal for a model, which knows no flags, and lacks some options."""
     for name, option in OFFERED.items():
         if text.startswith(f"'{option.name}'"):
             text = text.replace(option.name, name, 1)
             break
+    text = _OTHER_WAY.sub(lambda way: way[0] if name_of(way[1]) in OFFERED else "", text)
     return _FLAG.sub(lambda flag: name if (name := name_of(flag[0])) in OFFERED else flag[0], text)
 
 

@@ -66,6 +66,7 @@ async def test_a_watch_runs_where_the_server_does_and_its_output_is_marked_as_da
                 ("watch_add", {"probe": "true", name: "x"}, f"no argument '{name}'")
                 for name in ("deliver", "then", "env", "environment", "shell", "origin", "action")
             ),
+            ("watch_add", going, "already has this condition. Use or cancel it."),
             ("watch_add", {"url": "localhost:1", "data": "@secrets"}, "no @FILE"),
             ("watch_add", {"probe": "true", "dry_run": "false"}, "true or false"),
             ("job_run", {"command": "true", "cwd": "nowhere"}, "not a directory"),
