@@ -9,16 +9,19 @@ import sys
 import threading
 from typing import Any
 
-from pepectl.remote.request import ON_STDIN, START, Invocation
+from pepectl.remote.request import ON_STDIN, PING, START, Invocation
+
+_takes_pings = False
 
 
 def take_request(words: list[str]) -> list[str]:
     """Make the standard streams act like the near end's, and return the arguments to run."""
+    global _takes_pings
     relayed = words == [ON_STDIN]  # Otherwise stdin is the user's, and nothing is acknowledged.
     if relayed:
         os.write(1, START)
     request = Invocation.decode(sys.stdin.readline() if relayed else "".join(words))
-    terminals = request.terminals
+    terminals, _takes_pings = request.terminals, request.takes_pings
     if not _keeps_environment(request.args):
         os.environ.update({"COLUMNS": str(request.columns)} if any(terminals) else {})
         os.environ.update({} if request.colour else {"NO_COLOR": "1"})
@@ -31,6 +34,13 @@ def take_request(words: list[str]) -> list[str]:
     if relayed or request.args[:1] == ["wait"]:
         threading.Thread(target=_end_with_connection, daemon=True).start()
     return request.args
+
+
+def await_receipt() -> None:
+    """Return once the near end has answered something that was sent after all our stderr."""
+    if _takes_pings:
+        sys.stdout.buffer.write(PING)
+        sys.stdout.flush()
 
 
 def _end_with_connection() -> None:

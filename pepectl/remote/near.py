@@ -17,7 +17,7 @@ from pepectl import exits
 from pepectl.client import Refusal, Unreachable
 from pepectl.commands.watch.request import MAX_READ
 from pepectl.display import output
-from pepectl.remote.request import ON_STDIN, START, Invocation
+from pepectl.remote.request import ON_STDIN, PING, START, Invocation
 from pepewatchd.linux.process import hide_command_line
 
 # Quoted so that sh, csh and fish agree on it. ssh's PATH often lacks pipx's directory.
@@ -129,6 +129,7 @@ def _relay(destination: list[str], args: list[str]) -> int:
         terminals=(sys.stdout.isatty(), sys.stderr.isatty()),
         columns=os.get_terminal_size().columns if sys.stdout.isatty() else 0,
         colour=output.wants_colour(),
+        takes_pings="--wait" in args or args[:2] == ["watch", "wait"],
     )
     options = ["-T", *(_KEEP_ALIVE if waits else [])]
     command = _ssh(options, destination, ON_STDIN)
@@ -137,7 +138,7 @@ def _relay(destination: list[str], args: list[str]) -> int:
         try:
             if _await_start(ssh.stdout):
                 _send(ssh.stdin, f"{request.encode()}\n".encode())
-                _print_output(ssh.stdout, ssh.stdin if waits else None)
+                _print_output(ssh.stdout, ssh.stdin, request)
             return ssh.wait()
         except BaseException:
             ssh.terminate()
@@ -154,13 +155,13 @@ def _await_start(source: IO[bytes]) -> bool:
     return bool(started)
 
 
-def _print_output(source: IO[bytes], receipts: IO[bytes] | None) -> None:
+def _print_output(source: IO[bytes], receipts: IO[bytes], request: Invocation) -> None:
     printed = 0
     while data := source.read(_READ_BYTES):
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.write(data.replace(PING, b"") if request.takes_pings else data)
         sys.stdout.flush()
         printed += len(data)
-        if receipts:
+        if request.acknowledged:
             _send(receipts, b"%d\n" % printed)
 
 

@@ -12,6 +12,8 @@ START = b"\0pepectl output\0"
 # In place of the request on the command line, which every user of either host can read: the
 # request is then the line that answers START.
 ON_STDIN = "stdin"
+# Stderr has no receipts. This byte on stdout gets one, and is not printed.
+PING = b"\0"
 
 
 class Invocation(NamedTuple):
@@ -21,6 +23,7 @@ class Invocation(NamedTuple):
     columns: int = 0
     colour: bool = True
     stdin: str = ""  # What the command is to read, as Latin-1.
+    takes_pings: bool = False
 
     def encode(self) -> str:
         return base64.b64encode(zlib.compress(json.dumps(self._asdict()).encode())).decode()

@@ -6,7 +6,7 @@ import shlex
 import signal
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pexpect
@@ -79,6 +79,21 @@ class Hosts:
                 if here and (process / "comm").read_text() == "pepectl\n":
                     found.append(int(process.name))
         return found
+
+    @contextmanager
+    def losing(self, near_end):
+        """Lose the connection, and with it what the block has made the far end print."""
+        (far_end,) = self.far_ends()
+
+        def writes():
+            return int(Path(f"/proc/{far_end}/io").read_text().partition("wchar:")[2].split()[0])
+
+        os.killpg(near_end.pid, signal.SIGSTOP)
+        before = writes()
+        yield
+        eventually(lambda: writes() > before, "the far end to print")
+        os.killpg(near_end.pid, signal.SIGKILL)
+        eventually(lambda: not self.far_ends(), "the far end to exit")
 
     def _listens(self):
         with socket.socket() as probe:
@@ -153,18 +168,26 @@ def test_a_message_that_went_into_a_dead_connection_stays_held(hosts):
     hosts.far.client.notify("first", ["terminal"])
     assert attached.stdout.readline().startswith("first")
     eventually(lambda: not hosts.far.client.outbox(), "the confirmation")
-    (far_end,) = hosts.far_ends()
-
-    def writes():
-        return int(Path(f"/proc/{far_end}/io").read_text().partition("wchar:")[2].split()[0])
-
-    os.killpg(attached.pid, signal.SIGSTOP)
-    before = writes()
-    hosts.far.client.notify("second", ["terminal"])
-    eventually(lambda: writes() > before, "the far end to print")
-    os.killpg(attached.pid, signal.SIGKILL)
-    eventually(lambda: not hosts.far_ends(), "the far end to exit")
+    with hosts.losing(attached):
+        hosts.far.client.notify("second", ["terminal"])
     assert hosts.ctl("attach", "--count", "1").stdout.startswith("second")
+
+
+@pytest.mark.parametrize("is_lost", [False, True], ids=["printed", "lost"])
+def test_a_waiters_message_about_errors_is_confirmed_only_once_it_is_printed(hosts, is_lost):
+    command = ("add", "db", "--probe", "pg_isreddy", "--wait", "--json", "-q")
+    waiting, far = hosts.background(*command, start_new_session=True), hosts.far.client
+    eventually(far.watches, "the watch")
+    with hosts.losing(waiting) if is_lost else nullcontext():
+        for _ in range(5):
+            far.check("db")
+    if is_lost:
+        assert [each["outcome"] for each in far.outbox()] == ["error"]
+        return
+    assert "have been errors" in waiting.stderr.readline()
+    eventually(lambda: not far.outbox(), "the confirmation")
+    far.cancel("db")
+    assert waiting.stdout.read().startswith("{")
 
 
 def test_on_a_terminal_tables_fit_and_ctrl_c_ends_both_ends(hosts):

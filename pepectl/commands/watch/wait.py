@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from pepectl import exits
+from pepectl import exits, remote
 from pepectl.client import Client, Notification, Refusal, Unreachable, Watch
 from pepectl.completers import watch_ids
 from pepectl.display import output
@@ -58,6 +58,10 @@ def wait_for(client: Client, watch: Watch, timeout: float | None, as_json: bool,
                 output.say(text)
             else:  # Such as that its checks are errors. --quiet must not swallow what we confirm.
                 output.notice(text, "red")
+                if remote.is_far_end():
+                    from pepectl.remote.far import await_receipt
+
+                    await_receipt()
             printed[notification["id"]] = notification["text"]
         client.confirm(notification)
 
