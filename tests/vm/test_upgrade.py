@@ -75,21 +75,21 @@ def assert_the_watches_go_on(account):
 def test_watches_and_a_running_job_come_through_an_upgrade(machine, accounts):
     go_back(machine, accounts, LATEST)
     for account in accounts:
-        account.start_job("long")
+        account.start_job("lasting")
     upgrade(machine, accounts)
     for account in accounts:
-        assert account.call("check", "long")["note"] == "it is running"
-    machine.run("echo 23 > /run/long")
+        assert account.call("check", "lasting")["note"] == "it is running"
+    machine.run("echo 23 > /run/lasting")
     for account in accounts:
-        assert account.until("long", state="done")["last_check"]["exit_code"] == 23
+        assert account.until("lasting", state="done")["last_check"]["exit_code"] == 23
         account.until_jobs(0)
         account.systemctl("restart pepewatchd")
         assert_the_watches_go_on(account)
-        (text,) = account.messages("long")
-        assert text.startswith("❌ long (exit 23 after ")
+        (text,) = account.messages("lasting")
+        assert text.startswith("❌ lasting (exit 23 after ")
         assert text.endswith("\nworking\nfinishing")
-        assert account.ctl("watch", "output", "long").stdout == "working\nfinishing\n"
-        assert account.run("cat long.starts").stdout == "started\n"
+        assert account.ctl("watch", "output", "lasting").stdout == "working\nfinishing\n"
+        assert account.run("cat lasting.starts").stdout == "started\n"
 
 
 def test_the_first_release_is_upgraded_in_one_step(machine, accounts):
