@@ -128,7 +128,8 @@ def _with_subject_named(arguments: Arguments, present: str | None) -> Arguments:
     for other in given.keys() & KINDS.keys() - {name}:
         raise _mistake(f"The trigger {kind} takes no {other}. Leave it out, or change trigger.")
     if given.setdefault(name, subject) is None:
-        raise _mistake(f"The trigger {kind} needs {'ask' if kind == 'agent' else 'subject'}.")
+        lacking = "ask, a yes/no question; probe needs none" if kind == "agent" else "subject"
+        raise _mistake(f"The trigger {kind} needs {lacking}. Call the tool again.")
     if kind == "pid" and not str(given[name]).isdecimal():
         raise _mistake("For the trigger pid, subject must be a process id, such as 4242.")
     if kind == "pid":

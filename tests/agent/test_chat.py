@@ -125,6 +125,7 @@ def test_bad_arguments_are_a_tool_error_and_the_next_turn_works(agent, model):
         (create(description="a" * 201, probe="true"), "limit is 200"),
         (create(description="a", trigger="pid", subject="nginx"), "process id"),
         (create(**good, equals=""), "equals cannot be empty"),
+        (create(trigger="agent", subject="ls"), "probe needs none. Call the tool again"),
         (create(description="a"), "needs a trigger"),
         (call({"action": "explode"}), "must be one of"),
         (call({"action": "cancel", "id": "nothing\ud800"}), "No watch"),
