@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from pepewatchd import __version__, logs, paths, threads
+from pepewatchd import __version__, logs, threads
 from pepewatchd.api.listeners import CannotListen
 from pepewatchd.config.loading import BadConfig
 from pepewatchd.daemon import Daemon
@@ -34,8 +34,6 @@ def main(debug: bool, log_file: str | None) -> None:
         handler = logs.start(log_file, debug=debug)
     except OSError as error:
         raise click.ClickException(f"Cannot open {log_file}: {error.strerror}.") from None
-    os.environ.update(paths.absolute_variables())
-    os.chdir("/")  # Where it was started may be deleted, and Apprise then fails to load.
     loop = threads.EventLoop()
     status = loop.run_until_complete(_run(handler))
     handler.drain(timeout=0.5)

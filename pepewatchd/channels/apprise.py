@@ -1,6 +1,7 @@
 """Any Apprise URL: ntfy, Slack, e-mail, Matrix, Gotify and the rest."""
 
 import asyncio
+import os
 from contextlib import suppress
 from functools import partial
 from importlib import invalidate_caches
@@ -55,6 +56,10 @@ class AppriseChannel(Channel):
 
     async def _service(self, url: str) -> "Service":
         self.accept(url)
+        try:
+            os.getcwd()
+        except FileNotFoundError:  # Apprise cannot load in a directory that has been deleted.
+            os.chdir("/")
         await threads.preload("apprise")
         from pepewatchd.channels.apprise_service import Service
 

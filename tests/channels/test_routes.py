@@ -37,7 +37,7 @@ EVERY_WAY = {"/", "/webhook", "/url", "/chat/completions", "/bot123456:secret/se
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "CURL_CA_BUNDLE"])
 def test_a_private_authority_is_trusted(pepe, tmp_path, variable):
     authority, context = home_made_authority(tmp_path)
-    pepe.env[variable] = os.path.relpath(authority, pepe.work)  # The daemon leaves for /.
+    pepe.env[variable] = os.path.relpath(authority, pepe.work)
     with receiver(tls=context) as hook:
         start(pepe, hook)
         assert paths_reached(pepe, hook) >= EVERY_WAY
