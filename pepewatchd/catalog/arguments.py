@@ -107,8 +107,8 @@ def without_blanks(arguments: Mapping[str, Any], known: list[str]) -> Arguments:
     given = {name: value for name, value in arguments.items() if not _is_blank(name, value)}
     if arguments.get("equals") == "" and not {"contains", "matches"} & arguments.keys():
         raise _mistake("equals cannot be empty. For no output, use matches '\\S' with negate.")
-    for name in given.keys() - known:
-        name = well_formed(name[:80])
+    if unknown := [name for name in given if name not in known]:
+        name = well_formed(unknown[0][:80])
         raise _mistake(f"There is no argument '{name}'.{did_you_mean(name, known)}")
     return given
 

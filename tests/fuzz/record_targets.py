@@ -92,7 +92,6 @@ def model_reply(data):
     assembly = Assembly()
     for changes in data.split(b"\n")[:4]:
         assembly.add(_changed(_COMPLETION, changes))
-    assembly.finish()
     json.dumps(assembly.reply().message(), ensure_ascii=False, allow_nan=False).encode()
 
 

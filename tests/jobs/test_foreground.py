@@ -161,7 +161,8 @@ def test_only_failure_sends_nothing_after_a_success_but_then_and_after_go_on(dae
     daemon.add_probe("next", "true", after="sh")
     assert end(run, 0) == ""
     daemon.until("next", state="done")
-    eventually((daemon.work / "ran").exists)
+    daemon.until("sh", lambda job: job["then_result"]["state"] == "succeeded")
+    assert (daemon.work / "ran").exists()
     daemon.crash_and_restart()
     assert daemon.client.show("sh")["delivery"] is None
     daemon.ctl("run", "--only-failure", "--deliver", "terminal", "false", status=1)

@@ -21,6 +21,7 @@ CHANGED = (
     r"/shell was '/bin/sh', and is '/bin/bash'",
     r"/condition was .*\b(not|negated)\b.*, and is ",  # --not is worded plainly.
     r"/protocol was 1, and is 2",
+    r"/max_checks was (31, and is 30|61, and is 60)",  # The release read the clock twice.
     r"tool/(probe_\w+|\w+_prompt|evidence_command|interval_s|notify) is gone",
 )
 
