@@ -1,16 +1,28 @@
+"""`daemon`, `agent` and `watcher` are lent: one daemon serves test after test, emptied in between.
+
+A test that measures the process, reads or damages its stored state, changes its environment or
+leaves it stopped is marked `own_daemon`. One that also asks for `pepe` gets its own anyway.
+"""
+
 import signal
+from contextlib import closing
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.installation import Installation  # noqa: E402
+from tests.support.lending import Pool  # noqa: E402
 from tests.support.model_server import ModelServer  # noqa: E402
 
 pytest_plugins = ["tests.support.channel_fixtures"]
 
 # A suite started with `&` ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "own_daemon: start a daemon for this test alone")
 
 
 @pytest.fixture
@@ -22,10 +34,28 @@ def pepe(tmp_path):
     assert "Traceback" not in installation.log, installation.log
 
 
+@pytest.fixture(scope="session")
+def pool(tmp_path_factory):
+    with closing(Pool(lambda: tmp_path_factory.mktemp("lent"))) as pool:
+        yield pool
+
+
 @pytest.fixture
-def daemon(pepe):
+def own(request):
+    """The test's own installation, or None if it can borrow one."""
+    if "pepe" in request.fixturenames or request.node.get_closest_marker("own_daemon"):
+        return request.getfixturevalue("pepe")
+    return None
+
+
+@pytest.fixture
+def daemon(own, pool):
     """An installation with a running daemon."""
-    return pepe.start()
+    if own:
+        yield own.start()
+    else:
+        with pool.lend() as pepe:
+            yield pepe
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +76,11 @@ def model():
 
 
 @pytest.fixture
-def agent(pepe, model):
+def agent(own, pool, model):
     """An installation whose running daemon has the scripted model."""
-    pepe.configure(model.config)
-    return pepe.start()
+    if own:
+        own.configure(model.config)
+        yield own.start()
+    else:
+        with pool.lend(model.config, conversations=["ops", "terminal:ops"]) as pepe:
+            yield pepe

@@ -147,6 +147,7 @@ def test_another_conversation_cannot_answer(agent, model):
     assert_nothing_ran(agent)
 
 
+@pytest.mark.own_daemon
 def test_after_a_restart_and_new_defaults_the_watch_is_still_the_one_shown(agent, model):
     step = create(description="env", probe='echo "$CANARY" > marker', every=2)
     request = propose(agent, model, step, target=None, environment={"CANARY": "c4nary-value"})

@@ -43,6 +43,7 @@ def test_a_request_becomes_a_watch_that_answers_there_after_a_restart(agent, mod
     assert len(model.requests) == 2
 
 
+@pytest.mark.own_daemon
 def test_the_model_knows_where_and_when_and_is_never_offered_a_target(agent, model):
     model.script(say("Hola."))
     talk(agent, "Hola")
@@ -224,6 +225,7 @@ def test_history_is_bounded_by_whole_turns(agent, model):
     assert 0 < sum(map(len, spoken(agent))) <= history.MAX_CHARACTERS
 
 
+@pytest.mark.own_daemon
 def test_conversations_are_separate_bounded_and_can_be_reset(agent, model):
     model.default = say("Fine.")
     for number in range(history.MAX_CONVERSATIONS + 1):
@@ -263,6 +265,7 @@ def test_when_the_context_overflows_older_turns_go(agent, model):
     assert spoken(agent) == ["2", "Two.", "3", "Three."]
 
 
+@pytest.mark.own_daemon
 def test_a_model_that_fails_after_the_yes_leaves_the_watch_and_a_usable_history(agent, model):
     model.script(create(description="a", probe="false"), fail(503), say("It exists."))
     turn = Turn(agent)

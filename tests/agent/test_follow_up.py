@@ -87,6 +87,7 @@ def test_a_cancel_and_a_pause_ask_first(agent, model, action, done):
         assert agent.client.show("db")["state"] == state
 
 
+@pytest.mark.own_daemon
 def test_a_job_is_edited_and_cancelled_after_a_yes(agent, model):
     agent.ctl("run", "--detach", "--name", "dump", "sleep", "60")
     model.script(call({"action": "edit", "id": "dump", "message": "Over"}), say("Done."))
@@ -103,6 +104,7 @@ def test_a_job_is_edited_and_cancelled_after_a_yes(agent, model):
     agent.client.cancel("dump", kill=True)
 
 
+@pytest.mark.own_daemon
 def test_the_model_hears_of_late_answers_and_of_endings_here(agent, model):
     model.script(create(description="late", probe="false"), say("Two things."))
     talk(agent, wait_for_approval=False)

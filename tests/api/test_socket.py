@@ -15,6 +15,8 @@ from tests.support import usage
 from tests.support.programs import missing
 from tests.support.raw_client import Raw, frame
 
+pytestmark = pytest.mark.own_daemon
+
 NOBODY = 65534
 
 

@@ -11,6 +11,7 @@ from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS, eventually
 
 
+@pytest.mark.own_daemon
 def test_a_typo_is_said_at_the_add_and_named_until_it_is_mended(daemon):
     added = daemon.ctl("add", "db", "--probe", "pg_isreddy")
     assert "First check: error" in added.stderr and "pg_isreddy" in added.stderr

@@ -52,6 +52,7 @@ def test_a_value_of_zero_shows():
     assert history.of_check(check, 1, []).detail.endswith(": 0")
 
 
+@pytest.mark.own_daemon
 def test_what_went_wrong_is_one_entry_each_and_survives_a_crash(daemon):
     client = daemon.client
     for script in ("true", "echo disk full; exit 3", "true"):
@@ -87,6 +88,7 @@ def test_an_entry_of_a_joined_condition_names_the_part(daemon):
     eventually(lambda: daemon.client.history("both")[-1]["detail"].startswith("file two: met"))
 
 
+@pytest.mark.own_daemon
 def test_missed_deadlines_and_alerts_are_failures_and_a_quiet_alert_is_none(daemon):
     daemon.add_probe("report", "false", until="1s")
     daemon.add_probe("quiet", "test -e nothing", until="1s", alert=True)

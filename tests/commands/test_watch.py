@@ -246,6 +246,7 @@ def test_counts_are_saved_at_a_stop(daemon):
     assert (watch["checks"], watch["last_check"]["output"]) == (1, "no")
 
 
+@pytest.mark.own_daemon
 def test_prune_and_retention_keep_what_is_active_or_held(daemon):
     daemon.add_probe("active", "false")
     daemon.add_probe("held", "true 1", deliver=["terminal"])
@@ -288,6 +289,7 @@ def test_on_a_terminal_add_shows_the_first_check(daemon):
     eventually(shows_it)
 
 
+@pytest.mark.own_daemon
 def test_add_warns_of_what_will_not_last(daemon):
     env = {"SSH_AUTH_SOCK": "/tmp/ssh-XXXX/agent.1"}
     warnings = daemon.ctl("watch", "add", "w", "--probe", "false ssh db", env=env).stderr
@@ -295,6 +297,7 @@ def test_add_warns_of_what_will_not_last(daemon):
     assert "ssh agent" not in daemon.ctl("add", "--file", "github", env=env).stderr
 
 
+@pytest.mark.own_daemon
 def test_no_escape_sequence_reaches_a_terminal(daemon):
     nasty = "a\x1b[2Jb\x9b2J\u202e"
     args = ("--probe", f"printf '{nasty}'", "--message", f"{nasty} {{output}}")

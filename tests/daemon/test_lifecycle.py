@@ -12,6 +12,8 @@ from tests.support.installation import BIN
 from tests.support.polling import eventually
 from tests.support.programs import need
 
+pytestmark = pytest.mark.own_daemon
+
 AUTOSTART = {"PEPEWATCH_AUTOSTART": None}
 
 

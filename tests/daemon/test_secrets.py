@@ -16,6 +16,8 @@ from pepectl.client import Refusal
 from tests.support.model_server import say, verdict
 from tests.support.polling import eventually
 
+pytestmark = pytest.mark.own_daemon
+
 SEEDS = range(20 if os.environ.get("PEPEWATCH_TEST_LONG") else 1)
 CUTS = (60, 80, 200, 300, 512, 1024, 2048, 16384, 65536)  # In bytes, from either end.
 PIECE = 6

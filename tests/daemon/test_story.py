@@ -3,8 +3,12 @@
 import json
 import sys
 
+import pytest
+
 from tests.support.network import reserved_port
 from tests.support.programs import need
+
+pytestmark = pytest.mark.own_daemon
 
 
 def test_a_watch_outlives_a_crash_and_tells_once(daemon):

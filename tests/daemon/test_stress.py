@@ -12,6 +12,8 @@ from pepectl.client import Refusal, Unreachable
 from tests.support.polling import DEADLINE_SECONDS, eventually
 from tests.support.programs import need
 
+pytestmark = pytest.mark.own_daemon
+
 
 @contextmanager
 def no_descriptors(daemon):

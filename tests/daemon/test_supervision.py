@@ -14,6 +14,8 @@ from tests.support.installation import BIN
 from tests.support.polling import DEADLINE_SECONDS, eventually
 from tests.support.programs import need
 
+pytestmark = pytest.mark.own_daemon
+
 
 @pytest.fixture
 def manager():

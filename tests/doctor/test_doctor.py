@@ -15,6 +15,8 @@ from tests.support.model_server import fail, listing
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
 
+pytestmark = pytest.mark.own_daemon
+
 CHECKS = "service linger socket permissions space journal configuration channels watches model"
 
 

@@ -76,6 +76,7 @@ def test_each_way_to_fail_is_named(daemon):
         assert result["state"] == "failed" and cause in result["error"], result
 
 
+@pytest.mark.own_daemon
 def test_it_outlives_the_daemon_is_not_run_again_and_shows_as_unknown(daemon):
     try:
         for end in (daemon.kill, daemon.stop):
@@ -134,6 +135,7 @@ def test_it_has_no_time_limit_and_waits_for_no_channel(daemon):
     assert daemon.client.show("slow")["delivery"] == "held"
 
 
+@pytest.mark.own_daemon
 def test_only_a_fire_runs_it(daemon):
     then = "touch ran"
     daemon.add_probe("expired", "false 1", then=then, max_checks=1, notify_expiry=True)

@@ -151,6 +151,7 @@ def test_output_that_no_descriptor_is_left_to_search_is_no_success(shared_daemon
     assert "could not read it all" in ended(shared_daemon, "echo")["text"]
 
 
+@pytest.mark.own_daemon
 def test_after_ctrl_c_a_detached_command_does_not_start(daemon):
     daemon.process.send_signal(signal.SIGSTOP)
     run = daemon.background("run", "--detach", "touch", "ran", stderr=subprocess.DEVNULL)
@@ -174,6 +175,7 @@ def test_a_script_that_cannot_start_is_not_called_missing(shared_daemon, first_l
     assert cause in ended(shared_daemon, "script")["text"]
 
 
+@pytest.mark.own_daemon
 def test_a_job_whose_file_cannot_be_read_has_an_unknown_outcome(daemon):
     run = daemon.background("run", "sh", "-c", "echo; read line", stdin=subprocess.PIPE)
     run.stdout.readline()

@@ -7,6 +7,8 @@ import subprocess
 import threading
 from contextlib import closing
 
+import pytest
+
 from pepewatchd import threads
 from pepewatchd.jobs.supervisors import Supervisors
 from pepewatchd.linux.process import Identity
@@ -28,6 +30,7 @@ def printed(pepe, job):
     return b"".join(pepe.client.output(job))
 
 
+@pytest.mark.own_daemon
 def test_output_is_followed_across_a_restart_and_goes_with_the_watch(daemon):
     job = detach(daemon, f"cat; echo one; {WAIT}; printf '\\033]0;\\377' >&2; exit 5")
     follower = daemon.background("watch", "output", "sh", "--follow")
@@ -43,6 +46,7 @@ def test_output_is_followed_across_a_restart_and_goes_with_the_watch(daemon):
     eventually(lambda: not list((daemon.state / "jobs").iterdir()), "its file to go")
 
 
+@pytest.mark.own_daemon
 def test_the_last_16_mib_are_kept(daemon):
     job = detach(daemon, "seq 5000000")
     daemon.client.wait(job)

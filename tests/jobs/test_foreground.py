@@ -25,6 +25,7 @@ def end(run, status):
     return stderr
 
 
+@pytest.mark.own_daemon
 def test_a_failure_has_its_status_and_last_lines_and_no_argument_is_kept(daemon):
     script = "cat; seq 1000; printf '1%%\\r\\033[31m99%%\\033[0m\\n' >&2; exit 3"
     done = daemon.ctl(

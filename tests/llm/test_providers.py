@@ -14,6 +14,7 @@ from tests.llm import providers
         ("gemini", "groq"),
     ],
 )
+@pytest.mark.own_daemon
 def test_a_kept_conversation_goes_on(agent, model, first, then):
     model.default = getattr(providers, first)
     assert talk(agent, "What is watched?").result["content"] == "None."

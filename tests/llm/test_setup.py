@@ -12,6 +12,8 @@ from tests.llm import providers
 from tests.support.model_server import API_KEY, ModelServer, fail, listing, say, verdict
 from tests.support.network import reserved_port
 
+pytestmark = pytest.mark.own_daemon
+
 NEW_KEY = "sk-new-0123456789abcdef"
 
 

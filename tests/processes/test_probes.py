@@ -24,6 +24,7 @@ def script(daemon, name, body):
     return {"PATH": f"{path.parent}:{daemon.env['PATH']}"}
 
 
+@pytest.mark.own_daemon
 def test_a_child_that_holds_the_pipe_neither_delays_the_fire_nor_stays(daemon):
     daemon.add("w", "--probe", "sleep 600 & echo $! >child; echo UP", "--contains", "UP")
     assert daemon.until("w", state="done")["last_check"]["exit_code"] in (0, None)
@@ -37,6 +38,7 @@ def test_the_exit_status_decides_though_a_child_holds_the_pipe(daemon):
     daemon.until("w", state="done")
 
 
+@pytest.mark.own_daemon
 def test_a_timeout_kills_other_process_groups_too_and_the_watch_goes_on(daemon):
     probe = "timeout 600 sh -c 'echo $$ >>pids; exec sleep 600' | cat"
     daemon.add("w", "--probe", probe, "--check-timeout", "2", "--every", "1")
@@ -56,6 +58,7 @@ def test_a_quick_probe_leaves_no_other_process_group_behind(daemon):
     eventually(lambda: not usage.is_running(left), "the leftover to die")
 
 
+@pytest.mark.own_daemon
 def test_a_process_with_its_own_session_is_spared_also_by_the_next_daemon(daemon):
     probe = "setsid sh -c 'echo $$ >pid; exec sleep 600' & until [ -s pid ]; do sleep 0.01; done"
     daemon.add_probe("w", probe)
@@ -69,6 +72,7 @@ def test_a_process_with_its_own_session_is_spared_also_by_the_next_daemon(daemon
         os.kill(spared, signal.SIGKILL)
 
 
+@pytest.mark.own_daemon
 def test_a_flood_of_output_costs_little_memory_and_disk(daemon):
     before = usage.peak_memory_mib(daemon.pid)
     probe = "head -c 200000000 /dev/zero; echo END"
@@ -126,6 +130,7 @@ def test_the_callers_umask_and_variables_apply(daemon):
     assert daemon.checked("w")["output"] == "0027 k a=b"
 
 
+@pytest.mark.own_daemon
 def test_clean_env_and_cwd_replace_the_callers(daemon):
     args = ("--clean-env", "--env", "GIVEN=g", "--cwd", "..")
     daemon.add("w", "--probe", 'echo "$KEPT,$GIVEN,$PWD"', *args, env={"KEPT": "k"})
@@ -147,6 +152,7 @@ def test_a_probe_gets_no_secret_descriptor_or_signal_setting_of_the_daemon(pepe)
     assert b"secret-token" not in (pepe.state / "journal").read_bytes()
 
 
+@pytest.mark.own_daemon
 def test_the_stored_environment_is_never_shown_and_leaves_at_compaction(daemon):
     daemon.add("w", "--probe", "false", env={"DB_PASSWORD": "hunter2"})
     daemon.add("v", "--probe", "false 2", env={"DB_PASSWORD": "hunter2"})
@@ -223,6 +229,7 @@ def test_after_false_over_ssh_is_warned_of(daemon):
     assert "|| false" in daemon.ctl("watch", "add", "w", *args).stderr
 
 
+@pytest.mark.own_daemon
 def test_a_large_pattern_is_searched_whole_and_off_the_loop(daemon):
     text = "".join(random.Random(1).choices("ex", k=80_000))
     (daemon.work / "line").write_text(f"{text}e{'x' * 600}END")
@@ -275,6 +282,7 @@ def test_the_users_word_kills_a_running_check_and_drops_its_result(daemon, verb,
     assert "fired" not in daemon.log
 
 
+@pytest.mark.own_daemon
 def test_a_check_cut_short_by_a_crash_is_cleaned_up_and_runs_again(daemon):
     probe = "if [ -e pid ]; then exit 0; fi; sleep 600 & echo $! >pid; wait"
     daemon.add("w", "--probe", probe, "--deliver", "terminal")
@@ -292,6 +300,7 @@ def test_a_check_cut_short_by_a_crash_is_cleaned_up_and_runs_again(daemon):
     eventually(is_dead, "the abandoned probe to be killed")
 
 
+@pytest.mark.own_daemon
 def test_49_hung_probes_do_not_keep_the_50th_waiting(daemon):
     for number in range(49):
         daemon.add_probe(f"hung {number}", f"sleep 600 #{number}", check_timeout=600)
@@ -308,6 +317,7 @@ def test_checks_of_one_watch_never_overlap(daemon):
     assert not (daemon.work / "overlap").exists()
 
 
+@pytest.mark.own_daemon
 def test_credentials_in_urls_are_not_shown(daemon):
     probe = "echo https://ana:hunter2@example.com/?api_key=hunter3"
     daemon.add("w", "--probe", probe, "--message", "{output}")

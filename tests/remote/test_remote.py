@@ -18,6 +18,8 @@ from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS, eventually
 from tests.support.programs import missing, need
 
+pytestmark = pytest.mark.own_daemon
+
 
 def _with_own_run(host):
     """As root, sshd wants the empty directory in /run that its unit would make."""

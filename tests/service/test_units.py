@@ -102,6 +102,7 @@ def test_a_unit_is_in_charge_of_its_own_socket_only(tmp_path):
     assert in_charge()
 
 
+@pytest.mark.own_daemon
 def test_a_dry_run_names_each_step_and_takes_none(daemon):
     steps = daemon.ctl("service", "install", "--web", "--dry-run").stdout.splitlines()
     assert all(step.startswith("Would ") for step in steps)

@@ -4,7 +4,8 @@ from tests.shells.terminal import Shell
 
 
 @pytest.fixture
-def open_terminal(pepe):
+def open_terminal(request):
+    pepe = request.getfixturevalue("daemon" if "daemon" in request.fixturenames else "pepe")
     opened = []
 
     def start(kind, **options):

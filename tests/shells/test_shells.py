@@ -203,6 +203,7 @@ def test_every_shell_shows_plain_terminal_even_if_attach_is_quicker(daemon, open
         terminal.see("pepewatch: for all")
 
 
+@pytest.mark.own_daemon
 def test_a_stuck_daemon_holds_up_no_shell_and_catches_up(daemon, open_terminal):
     daemon.client.notify("held", ["terminal"])
     os.kill(daemon.pid, signal.SIGSTOP)
@@ -211,6 +212,7 @@ def test_a_stuck_daemon_holds_up_no_shell_and_catches_up(daemon, open_terminal):
     terminal.see("pepewatch: held")
 
 
+@pytest.mark.own_daemon
 def test_a_reused_terminal_device_gets_nothing(daemon, open_terminal):
     terminal = open_terminal("bash")
     session, device = spool(daemon, terminal).name, os.readlink(f"/proc/{terminal.pid}/fd/0")
@@ -379,6 +381,7 @@ def test_a_job_that_outlives_its_shell_still_reaches_a_terminal(daemon, open_ter
     open_terminal("bash").see("pepewatch: finished")
 
 
+@pytest.mark.own_daemon
 def test_with_no_room_the_daemon_does_not_spin_and_catches_up(daemon, open_terminal):
     def writes():
         return int(Path(f"/proc/{daemon.pid}/io").read_text().partition("syscw:")[2].split()[0])

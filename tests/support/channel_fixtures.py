@@ -9,7 +9,8 @@ from tests.support.telegram_server import ALICE, TelegramServer
 
 @pytest.fixture(scope="session")
 def lender(tmp_path_factory):
-    installation = Lender(tmp_path_factory.mktemp("lender"))
+    """The daemon that talks to Telegram, and logs all it can."""
+    installation = Lender(tmp_path_factory.mktemp("lender"), "--debug")
     yield installation
     installation.close()
     installation.check_log()

@@ -15,6 +15,13 @@ BIN = Path(sys.executable).parent
 QUICK = "[limits]\nmin_probe_interval = 1\nmin_agent_interval = 1\n"
 
 
+def close_pipes(process):
+    for stream in (process.stdin, process.stdout, process.stderr):
+        if stream:
+            with suppress(OSError):
+                stream.close()
+
+
 class Installation:
     def __init__(self, root):
         self.root = Path(root)
@@ -23,6 +30,7 @@ class Installation:
         self.state = self.root / "state"
         self.socket = self.root / "socket"
         self.config = self.root / "config.toml"
+        self.system_bus = self.root / "system-bus"
         self.log_file = self.root / "stderr.log"
         self.work.mkdir(parents=True)
         self.home.mkdir()
@@ -43,6 +51,10 @@ class Installation:
     def configure(self, text, limits=""):
         """Write the configuration: one-second intervals, more `limits` lines, and `text`."""
         self.config.write_text(f"{QUICK}{limits}\n{text}")
+
+    def divert_system_bus(self):
+        """Keep the daemon off this machine's own."""
+        self.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={self.system_bus}"
 
     def start(self, *args, under=(), env=None, **popen):
         """Start the daemon, perhaps `under` a program such as strace, and wait until it answers."""
@@ -156,10 +168,7 @@ class Installation:
                     process.wait(10)
                 process.kill()
             process.wait()
-            for stream in (process.stdin, process.stdout, process.stderr):
-                if stream:
-                    with suppress(OSError):
-                        stream.close()
+            close_pipes(process)
         # One that pepectl started is nobody's child.
         with suppress(Unreachable), self.connect() as client:
             client.call("daemon.stop")

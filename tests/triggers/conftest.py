@@ -10,21 +10,21 @@ from tests.triggers.watcher import Watcher
 
 
 @pytest.fixture
-def unstarted(pepe, tmp_path):
-    # Keeps the daemon off this machine's own system bus.
-    pepe.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={tmp_path}/system-bus"
+def unstarted(pepe):
+    pepe.divert_system_bus()
     return Watcher(pepe)
 
 
 @pytest.fixture
-def watcher(unstarted):
-    unstarted.pepe.start()
-    return unstarted
+def watcher(own, request):
+    if own:
+        own.divert_system_bus()
+    return Watcher(request.getfixturevalue("daemon"))
 
 
 @pytest.fixture
-def systemd(watcher, tmp_path):
-    manager = Systemd(watcher.pepe, tmp_path / "system-bus").start()
+def systemd(watcher):
+    manager = Systemd(watcher.pepe, watcher.pepe.system_bus).start()
     yield manager
     manager.stop()
 

@@ -111,6 +111,7 @@ def test_broken_evidence_is_an_error_and_costs_no_call(agent, model, evidence, t
     assert len(model.requests) == agent.client.show("deploy")["model_calls"] == 0
 
 
+@pytest.mark.own_daemon
 def test_evidence_that_overflows_the_context_is_shortened_for_later_checks(agent, model):
     def small_context(request):
         if len(json.dumps(request)) > 12_000:
@@ -153,6 +154,7 @@ def test_a_yes_that_comes_after_a_cancel_is_dropped(agent, model):
     assert [each["watch"] for each in agent.client.outbox()] == ["later"]
 
 
+@pytest.mark.own_daemon
 def test_without_a_model_each_feature_says_how_to_configure_one(daemon):
     for args in (
         ("watch", "add", "a", "--ask", "Done?"),

@@ -167,6 +167,7 @@ def test_the_message_says_that_the_daemon_was_down(watcher, job, ok_status, mark
     assert watcher.fired()["text"] == f"{mark} w (it ended while the daemon was down, so {UNKNOWN})"
 
 
+@pytest.mark.own_daemon
 def test_the_message_says_that_the_watch_was_paused(watcher, job):
     watcher.add(pid(job))
     watcher.pepe.client.pause("w")

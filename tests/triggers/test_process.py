@@ -172,6 +172,7 @@ def test_with_none_running_it_waits_only_for_a_start_or_a_whole_run(watcher, nam
     assert watcher.output("ran") == str(job.pid)
 
 
+@pytest.mark.own_daemon
 def test_our_own_processes_and_probes_do_not_count_but_a_then_command_does(watcher, name):
     pepe = watcher.pepe
     (pepe.work / name).write_text("echo $$ > $1; while [ ! -e stop ]; do sleep 0.05; done\n")

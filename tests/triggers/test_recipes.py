@@ -9,6 +9,7 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import pytest
 import trustme
 
 from tests.support.network import reserved_port
@@ -45,12 +46,14 @@ def test_no_recipe_is_left_out():
     ]
 
 
+@pytest.mark.own_daemon
 def test_the_nightly_job_is_expected_again(daemon):
     daemon.run("sh", "-c", NIGHTLY.replace("/srv/backup.sh", "true").replace("phone", "log"))
     assert daemon.until("backup", state="done")["delivery"] is None
     assert daemon.client.show("backup-missed")["condition"] == "no run of backup for 1d 2h"
 
 
+@pytest.mark.own_daemon
 def test_the_script_of_watches_runs_twice(daemon):
     script = SCRIPT.replace("/srv", str(daemon.work)).replace("90 --alert", "100 --alert")
     daemon.run("sh", "-ec", script)
@@ -108,6 +111,7 @@ def test_tag(watcher):
     watcher.fired("tag")
 
 
+@pytest.mark.own_daemon
 def test_certificate(watcher):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 

@@ -15,6 +15,7 @@ def file(path, **settings):
     return {"kind": "file", "path": str(path), **settings}
 
 
+@pytest.mark.own_daemon
 def test_a_relative_path_fires_on_arrival_and_spends_no_budget(watcher):
     pepe = watcher.pepe
     pepe.add("w", "--file", "./done", "--every", "1h", "--message", "here: {output}")
@@ -97,6 +98,7 @@ def test_not_is_refused_where_it_could_never_have_been(watcher, path):
     assert "counts as met" in notice and "process" not in notice
 
 
+@pytest.mark.own_daemon
 def test_a_tilde_is_the_home_directory_also_in_quotes(watcher):
     (home := watcher.work / "home").mkdir()
     (home / "a.lock").touch()
@@ -192,6 +194,7 @@ def test_settled_after_false_waits_for_the_next_upload(watcher):
     watcher.fired()
 
 
+@pytest.mark.own_daemon
 def test_a_storm_costs_bounded_cpu_and_hides_nothing(watcher):
     watcher.add(file("done"))
     watcher.add({"kind": "log", "path": "busy"}, "log", contains="never")
@@ -206,6 +209,7 @@ def test_a_storm_costs_bounded_cpu_and_hides_nothing(watcher):
     assert watcher.fired()["checks"] == 1
 
 
+@pytest.mark.own_daemon
 def test_an_event_lost_to_an_overflow_is_made_up_for(watcher):
     with open("/proc/sys/fs/inotify/max_queued_events") as limit:
         room = int(limit.read())

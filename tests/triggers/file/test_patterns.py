@@ -53,6 +53,7 @@ def test_what_matches(tmp_path, pattern, expected):
     assert matches.problem is None
 
 
+@pytest.mark.own_daemon
 def test_a_new_match_in_new_directories_is_the_output(watcher):
     work = watcher.work
     watcher.add(file("in/**/*.csv"))
@@ -138,6 +139,7 @@ def test_settled_waits_for_every_match(watcher):
     assert time.monotonic() - last_write >= 2
 
 
+@pytest.mark.own_daemon
 def test_too_many_paths_are_refused(watcher):
     make(watcher.work, "many/first")
     for number in range(10_000):

@@ -93,6 +93,7 @@ def test_the_earlier_ending_wins(watcher, log, lines, text):
     assert watcher.fired()["text"] == text
 
 
+@pytest.mark.own_daemon
 def test_much_output_and_an_endless_line_need_little_memory(watcher, log):
     watcher.add(LOG, matches="RE+ADY")
     before = watcher.peak_megabytes()

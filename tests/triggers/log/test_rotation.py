@@ -64,6 +64,7 @@ class Logs:
             log.rotate()
 
 
+@pytest.mark.own_daemon
 def test_following_through_rotations(watcher):
     logs = Logs(watcher, STYLES)
     for name in logs:
@@ -224,6 +225,7 @@ def test_a_link_that_moves_to_the_next_file(watcher):
     assert watcher.output() == "READY new"
 
 
+@pytest.mark.own_daemon
 def test_a_deleted_log_is_let_go_so_that_its_space_comes_back(watcher):
     log = watcher.work / "app.log"
     log.write_text("old\n")

@@ -1,11 +1,14 @@
 """Watches of one log each have their own lines."""
 
+import pytest
+
 from tests.support.polling import eventually
 from tests.triggers.watcher import append
 
 LOG = {"kind": "log", "path": "app.log"}
 
 
+@pytest.mark.own_daemon
 def test_each_keeps_its_place_through_a_rotation_and_a_restart(watcher):
     log, client = watcher.work / "app.log", watcher.pepe.client
 

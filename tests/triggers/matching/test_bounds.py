@@ -88,6 +88,7 @@ def test_large_documents_do_not_add_up(text, rules):
     assert asyncio.run(peak(4)) < 1.5 * asyncio.run(peak(1))
 
 
+@pytest.mark.own_daemon
 def test_a_watch_s_timeout_bounds_its_field(daemon):
     (daemon.root / "rows").write_text(f"[{'1,' * 300_000}1]")
     field = "|".join(["[?@>`0`]"] * 100)

@@ -118,6 +118,7 @@ def test_changed_is_about_the_text(watcher, web):
     assert watcher.pepe.client.check("w")["state"] == "done"
 
 
+@pytest.mark.own_daemon
 def test_a_page_that_does_not_end(watcher, web):
     def seen(query, **options):
         return watcher.dry_run(url(f"{web.url}/page?{query}"), **options)
@@ -172,6 +173,7 @@ def test_a_sign_in_page_is_an_error(dry_run, web):
     assert dry_run(url(f"{web.url}/bounce"))["met"]
 
 
+@pytest.mark.own_daemon
 def test_the_digest_of_a_source_is_that_of_its_bytes(watcher, web):
     """Stored watches have such baselines, so another way to digest would fire them all."""
     web.body = f'<meta charset="windows-1251"><p>{RUSSIAN}'.encode("cp1251")

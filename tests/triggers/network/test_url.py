@@ -101,6 +101,7 @@ def test_hanging_up_on_the_handshake_is_down_too(dry_run):
     assert result(check) == "not met", check
 
 
+@pytest.mark.own_daemon
 def test_a_body_that_does_not_end(watcher, web):
     def seen(path, **options):
         return watcher.dry_run(url(web.url + path), **options)
@@ -214,6 +215,7 @@ def test_a_private_authority_without_key_usage_and_insecure(watcher):
         assert result(watcher.dry_run(url(web.url))) == "error"
 
 
+@pytest.mark.own_daemon
 def test_our_own_stall_is_not_an_outage(watcher, web):
     watcher.pepe.client.add("w", url(f"{web.url}/held"), negate=True, check_timeout=2)
     eventually(lambda: web.requests)

@@ -19,6 +19,7 @@ def web(systemd):
     systemd.set(WEB, "inactive")
 
 
+@pytest.mark.own_daemon
 def test_it_fires_on_the_signal_and_then_leaves_the_bus(watcher, systemd):
     watch = watcher.pepe.add("w", "--unit", "web", "--message", "web is {output}")
     assert watch["condition"] == "unit web.service is active"
@@ -41,6 +42,7 @@ def test_a_state_that_lasts_only_a_moment(watcher, systemd):
     ]  # fmt: skip
 
 
+@pytest.mark.own_daemon
 def test_a_huge_reply_is_refused(watcher, systemd):
     watcher.add(unit())
     systemd.states[WEB] = "x" * 5_000_000  # The reply has it twice.

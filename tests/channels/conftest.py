@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture
-def daemon(lent):
-    return lent
