@@ -57,7 +57,7 @@ def install(wheel, tmp_path_factory):
         "wheel": [wheel],
         "wheel with extras": [f"{wheel}{EXTRAS}"],
         "git": [f"git+file://{CHECKOUT}"],
-        "git with extras": [f"pepewatch{EXTRAS} @ git+file://{CHECKOUT}"],
+        "git with extras": [f"pepewatch{EXTRAS} @ git+file://localhost{CHECKOUT}"],
         "lowest": [f"{wheel}{EXTRAS}", *lowest_versions()],
         "conda": [f"{wheel}{EXTRAS}"],
     }
@@ -68,8 +68,9 @@ def install(wheel, tmp_path_factory):
             if way == "conda":
                 run(need("micromamba"), "create", "-yp", root / "c", "-c", "conda-forge", "python")
                 python = root / "c/bin/python"
-            run(python, "-m", "venv", venv)
-            run(venv / "bin/pip", "install", "--no-compile", *requirements[way])
+            run(python, "-m", "venv", "--without-pip", venv)
+            pip = sys.executable, "-m", "pip", "--python", venv / "bin/python"
+            run(*pip, "install", "--no-compile", *requirements[way])
         return venv
 
     return install
@@ -118,7 +119,7 @@ def test_each_library_does_its_part(pepe, pepectl, databases):
         pepe.spawn("pepectl", "serve", "--port", port)
         pepectl("wait", "--url", f"127.0.0.1:{port}/healthz")
         login = {"Authorization": f"Bearer {token}"}
-        assert "deploy" in httpx.get(f"http://127.0.0.1:{port}/", headers=login).text
+        assert "deploy" in httpx.get(f"http://127.0.0.1:{port}/watches", headers=login).text
 
 
 def test_an_extra_works_or_says_how_to_install_it(pepe, pepectl, way):
