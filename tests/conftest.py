@@ -59,14 +59,10 @@ def daemon(own, pool):
 
 
 @pytest.fixture(scope="module")
-def shared_daemon(tmp_path_factory):
-    """One running daemon for the cases of a table, which must leave nothing behind in it."""
-    installation = Installation(tmp_path_factory.mktemp("shared"))
-    try:
-        yield installation.start()
-    finally:
-        installation.close()
-    assert "Traceback" not in installation.log, installation.log
+def shared_daemon(pool):
+    """One loan for all the cases of a table, which must leave nothing behind in it."""
+    with pool.lend() as pepe:
+        yield pepe
 
 
 @pytest.fixture

@@ -99,23 +99,25 @@ def test_a_denied_watch_runs_nothing_and_is_not_asked_about_twice(agent, model):
     assert_nothing_ran(agent)
 
 
-def test_silence_is_a_no(pepe, model):
-    pepe.configure(f"{model.config}[agent]\napproval_timeout = 1\n")
+def test_silence_is_a_no(agent, model):
+    agent.configure(f"{model.config}[agent]\napproval_timeout = 1\n")
+    agent.reload()
     model.script(MARKING, say("As you wish."))
-    turn = talk(pepe.start())
+    turn = talk(agent)
     assert "Expired" in turn.notices
-    assert refused(pepe, {"id": turn.all("permission", "id")[0]}).code == "not_found"
-    assert_nothing_ran(pepe)
+    assert refused(agent, {"id": turn.all("permission", "id")[0]}).code == "not_found"
+    assert_nothing_ran(agent)
 
 
-def test_a_request_that_ran_out_while_the_daemon_was_down_stays_a_no(pepe, model):
-    pepe.configure(f"{model.config}[agent]\napproval_timeout = 2\n")
+def test_a_request_that_ran_out_while_the_daemon_was_down_stays_a_no(agent, model):
+    agent.configure(f"{model.config}[agent]\napproval_timeout = 2\n")
+    agent.reload()
     model.script(MARKING)
-    (request_id,) = talk(pepe.start(), wait_for_approval=False).all("permission", "id")
-    pepe.crash_and_restart()
-    eventually(lambda: "Expired" in pepe.log, "the expiry, with nobody asking")
-    assert refused(pepe, {"id": request_id}).code == "not_found"
-    assert_nothing_ran(pepe)
+    (request_id,) = talk(agent, wait_for_approval=False).all("permission", "id")
+    agent.crash_and_restart()
+    eventually(lambda: "Expired" in agent.log, "the expiry, with nobody asking")
+    assert refused(agent, {"id": request_id}).code == "not_found"
+    assert_nothing_ran(agent)
 
 
 def test_many_yeses_make_one_watch_even_after_it_has_fired(agent, model):

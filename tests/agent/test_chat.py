@@ -147,15 +147,16 @@ def test_bad_arguments_are_a_tool_error_and_the_next_turn_works(agent, model):
     assert approved(agent).notices.startswith("Created")
 
 
-def test_the_limits_of_the_command_line_apply_before_anyone_is_asked(pepe, model):
-    pepe.config.write_text(f"{model.config}[limits]\nmax_active = 2\n")
-    pepe.start().add_probe("first", "false")
+def test_the_limits_of_the_command_line_apply_before_anyone_is_asked(agent, model):
+    agent.config.write_text(f"{model.config}[limits]\nmax_active = 2\n")
+    agent.reload()
+    agent.add_probe("first", "false")
     model.script(create(description="twin", probe="false"), say("No."))
-    assert "'first' already has this condition" in talk(pepe).notices
+    assert "'first' already has this condition" in talk(agent).notices
     model.script(create(description="fast", probe="exit 2", every=1), say("Done."))
-    assert "Every: 30s" in approved(pepe).all("permission", "summary")[0]
+    assert "Every: 30s" in approved(agent).all("permission", "summary")[0]
     model.script(create(description="third", probe="exit 3"), say("No."))
-    assert "limit of 2 active watches" in talk(pepe).notices
+    assert "limit of 2 active watches" in talk(agent).notices
 
 
 def test_the_tool_lists_pauses_resumes_and_cancels(agent, model):
@@ -172,12 +173,13 @@ def test_the_tool_lists_pauses_resumes_and_cancels(agent, model):
         assert agent.client.show("api-up")["state"] == state
 
 
-def test_with_no_tools_the_model_can_do_nothing(pepe, model):
-    pepe.configure(f"{model.config}[agent]\ntools = []\n")
+def test_with_no_tools_the_model_can_do_nothing(agent, model):
+    agent.configure(f"{model.config}[agent]\ntools = []\n")
+    agent.reload()
     model.script(create(description="a", probe="true"), say("Done."))
-    assert "tool is off" in talk(pepe.start()).notices
+    assert "tool is off" in talk(agent).notices
     assert "tools" not in model.asked(1)
-    assert pepe.client.watches() == open_requests(pepe) == []
+    assert agent.client.watches() == open_requests(agent) == []
 
 
 def test_tool_rounds_are_bounded(agent, model):

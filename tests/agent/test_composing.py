@@ -52,11 +52,12 @@ def test_when_the_model_fails_the_fallback_goes_out(agent, model, step, reason):
     eventually(lambda: reason in agent.log, "the reason in the log")
 
 
-def test_when_the_model_is_too_slow_the_fallback_goes_out(pepe, model):
-    pepe.configure(f"{model.config}[agent]\ncompose_timeout = 1\n")
+def test_when_the_model_is_too_slow_the_fallback_goes_out(agent, model):
+    agent.configure(f"{model.config}[agent]\ncompose_timeout = 1\n")
+    agent.reload()
     model.hold(say("Too late."))
-    add(pepe.start())
-    assert received(pepe) == "Fallback."
+    add(agent)
+    assert received(agent) == "Fallback."
 
 
 @pytest.mark.parametrize("ending", ["kill", "stop"])

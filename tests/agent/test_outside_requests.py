@@ -41,10 +41,10 @@ def test_arguments_that_would_be_lost_or_are_not_a_models_are_refused(arguments,
         watch_request(arguments)
 
 
-def test_a_summary_has_every_part_and_all_that_a_request_sends(pepe):
+def test_a_summary_has_every_part_and_all_that_a_request_sends(daemon):
     page = {"url": "localhost:1", "header": ["A: b", "Key: hunter2"], "data": "x=1\ny=2"}
     arguments = {"probe": "cat a", "matches": "^ok", "or": [page], "unless": [{"probe": "false"}]}
-    lines = ask(pepe.start(), arguments)["summary"].split("\n")
+    lines = ask(daemon, arguments)["summary"].split("\n")
     assert lines[1:3] == ["Runs 1: cat a", "Runs 2: false"]
     assert lines[4].startswith("Until: the output of command 1 matches '^ok', or http://localhost")
     assert lines[4].endswith(", unless command 2 exits 0")
@@ -52,37 +52,37 @@ def test_a_summary_has_every_part_and_all_that_a_request_sends(pepe):
     assert lines[6:9] == ["Header: A: b", "Header: Key: hunter2", "Body: x=1⟨newline⟩y=2"]
 
 
-def test_a_line_written_before_the_yes_counts_and_the_outcome_survives_a_restart(pepe):
-    log = pepe.start().work / "app.log"
+def test_a_line_written_before_the_yes_counts_and_the_outcome_survives_a_restart(daemon):
+    log = daemon.work / "app.log"
     log.write_text("UP long ago\n")
-    request = ask(pepe, {"log": "app.log", "contains": "UP"})
+    request = ask(daemon, {"log": "app.log", "contains": "UP"})
     log.write_text("UP long ago\nUP now\n")
-    assert ask(pepe, {"log": "app.log", "contains": "UP"}) == request
-    assert outcome(pepe, request, 0)["outcome"] == "open"
-    pepe.crash_and_restart()
-    created = answer(pepe, request)["watch"]
-    assert pepe.until(created["id"], state="done")["last_check"]["output"].strip() == "UP now"
-    pepe.crash_and_restart()
-    result = outcome(pepe, request)
+    assert ask(daemon, {"log": "app.log", "contains": "UP"}) == request
+    assert outcome(daemon, request, 0)["outcome"] == "open"
+    daemon.crash_and_restart()
+    created = answer(daemon, request)["watch"]
+    assert daemon.until(created["id"], state="done")["last_check"]["output"].strip() == "UP now"
+    daemon.crash_and_restart()
+    result = outcome(daemon, request)
     assert (result["outcome"], result["watch"]["key"]) == ("created", created["key"])
 
 
-def test_a_check_runs_once_after_the_yes_and_never_after_a_no(pepe):
+def test_a_check_runs_once_after_the_yes_and_never_after_a_no(daemon):
     probe = {"probe": "echo ran | tee -a marker"}
-    denied = ask(pepe.start(), probe, check=True)
+    denied = ask(daemon, probe, check=True)
     assert denied["summary"].startswith("Check once: ")
-    assert f"{denied['id']} a check, from " in pepe.ctl("approvals", "list").stdout
-    answer(pepe, denied, allow=False)
-    assert outcome(pepe, denied)["outcome"] == "denied"
-    request = ask(pepe, probe, check=True)
-    assert not (pepe.work / "marker").exists()
-    answer(pepe, request)
-    result = outcome(pepe, request)
+    assert f"{denied['id']} a check, from " in daemon.ctl("approvals", "list").stdout
+    answer(daemon, denied, allow=False)
+    assert outcome(daemon, denied)["outcome"] == "denied"
+    request = ask(daemon, probe, check=True)
+    assert not (daemon.work / "marker").exists()
+    answer(daemon, request)
+    result = outcome(daemon, request)
     assert (result["check"]["met"], result["check"]["output"].strip()) == (True, "ran")
-    pepe.crash_and_restart()
-    assert outcome(pepe, request) == result
-    assert (pepe.work / "marker").read_text() == "ran\n"
-    assert pepe.client.watches() == []
+    daemon.crash_and_restart()
+    assert outcome(daemon, request) == result
+    assert (daemon.work / "marker").read_text() == "ran\n"
+    assert daemon.client.watches() == []
 
 
 def test_a_check_that_a_restart_cut_short_has_no_result(pepe):

@@ -15,8 +15,6 @@ from tests.support import usage
 from tests.support.programs import missing
 from tests.support.raw_client import Raw, frame
 
-pytestmark = pytest.mark.own_daemon
-
 NOBODY = 65534
 
 
@@ -74,6 +72,7 @@ def test_a_bad_frame_gets_an_error_and_harms_nothing(shared_daemon, data, code):
     daemon.client.cancel("w")
 
 
+@pytest.mark.own_daemon
 def test_no_value_of_any_argument_breaks_the_daemon_or_its_store(daemon):
     names = """description trigger contains matches fail_matches negate after_false changed times
         message compose deliver origin then interval max_checks duration notify_expiry notify_errors
@@ -93,6 +92,7 @@ def test_no_value_of_any_argument_breaks_the_daemon_or_its_store(daemon):
     daemon.ctl("watch", "list")
 
 
+@pytest.mark.own_daemon
 def test_a_client_that_never_reads_costs_little_and_loses_nothing(daemon):
     daemon.add_probe("w", "false", message="x" * 60_000)
     before = usage.memory_mib(daemon.pid)
@@ -108,6 +108,7 @@ def test_a_client_that_never_reads_costs_little_and_loses_nothing(daemon):
     daemon.stop()
 
 
+@pytest.mark.own_daemon
 def test_files_are_private(daemon):
     daemon.add_probe("w", "false")
     assert stat.S_IMODE(daemon.state.stat().st_mode) == 0o700

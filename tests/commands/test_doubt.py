@@ -71,30 +71,30 @@ def test_a_target_that_has_left_the_configuration_is_named(pepe):
     assert pepe.client.status()["problems"] == []
 
 
-def test_errors_are_told_by_default_but_not_to_a_machine(pepe):
+def test_errors_are_told_by_default_but_not_to_a_machine(daemon):
     def told(name, **options):
-        return pepe.add_probe(name, f"false {name}", **options)["notify_errors"]
+        return daemon.add_probe(name, f"false {name}", **options)["notify_errors"]
 
-    pepe.configure('[targets]\nhook = "webhook:http://127.0.0.1:9/"')
-    pepe.start()
+    daemon.configure('[targets]\nhook = "webhook:http://127.0.0.1:9/"')
+    daemon.reload()
     assert told("script") and not told("option", notify_errors=False)
     assert not told("machine", deliver=["hook"])
     assert told("asked", deliver=["hook"], notify_errors=True)
-    assert pepe.client.edit("machine", deliver=["log"])["notify_errors"]
-    pepe.configure("[defaults]\nnotify_errors = false")
-    pepe.reload()
+    assert daemon.client.edit("machine", deliver=["log"])["notify_errors"]
+    daemon.configure("[defaults]\nnotify_errors = false")
+    daemon.reload()
     assert not told("configured")
 
 
-def test_an_interval_below_the_minimum_keeps_the_quick_looks(pepe):
-    pepe.config.write_text("")
-    pepe.start()
+def test_an_interval_below_the_minimum_keeps_the_quick_looks(daemon):
+    daemon.config.write_text("")
+    daemon.reload()
     with reserved_port() as port:
-        assert pepe.add("w", "--port", f"127.0.0.1:{port}", "--every", "1")["interval"] == 30
-        assert pepe.client.edit("w", message="up")["interval"] == 30
-        pepe.checked("w")
+        assert daemon.add("w", "--port", f"127.0.0.1:{port}", "--every", "1")["interval"] == 30
+        assert daemon.client.edit("w", message="up")["interval"] == 30
+        daemon.checked("w")
         with socket.create_server(("127.0.0.1", port)):
-            assert pepe.until("w", state="done")["checks"] == 1
+            assert daemon.until("w", state="done")["checks"] == 1
 
 
 def test_a_wait_says_plainly_what_it_waits_for(pepe):

@@ -42,12 +42,12 @@ def test_runs_without_a_daemon_are_told_once_and_in_order_when_one_starts(pepe):
     assert failure["text"].endswith("\nout\nE: no")
 
 
-def test_a_target_or_model_that_is_not_configured_is_left_out(pepe):
-    pepe.configure('[defaults]\ndeliver = ["terminal"]')
-    pepe.start()
+def test_a_target_or_model_that_is_not_configured_is_left_out(daemon):
+    daemon.configure('[defaults]\ndeliver = ["terminal"]')
+    daemon.reload()
     mistakes = ("--deliver", "typo", "--deliver", "log", "--compose", "Be brief")
-    assert "typo" in pepe.ctl("run", *mistakes, *FAILS, status=3).stderr
-    watch = ended(pepe, "sh")
+    assert "typo" in daemon.ctl("run", *mistakes, *FAILS, status=3).stderr
+    watch = ended(daemon, "sh")
     assert (watch["deliver"], watch["compose"]) == (["log", "terminal"], None)
 
 

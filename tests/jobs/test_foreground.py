@@ -206,23 +206,23 @@ def test_a_late_job_sends_one_notice_and_then_even_a_success(daemon):
     assert (ending["outcome"], ending["text"]) == ("met", "sh gave 0")
 
 
-def test_jobs_are_outside_the_limits_and_keep_their_condition(pepe):
-    pepe.configure("", limits="max_active = 1")
-    pepe.start()
-    runs = [start(pepe, "--name", "build")[0]]
-    pepe.add_probe("one", "false")
-    runs.append(start(pepe, "--name", "build")[0])
-    assert [each["id"] for each in pepe.client.watches()] == ["build", "one", "build-2"]
+def test_jobs_are_outside_the_limits_and_keep_their_condition(daemon):
+    daemon.configure("", limits="max_active = 1")
+    daemon.reload()
+    runs = [start(daemon, "--name", "build")[0]]
+    daemon.add_probe("one", "false")
+    runs.append(start(daemon, "--name", "build")[0])
+    assert [each["id"] for each in daemon.client.watches()] == ["build", "one", "build-2"]
     for change in (["--every", "5"], ["--probe", "true"], ["--fail-matches", "x"]):
-        assert "This is a job" in pepe.ctl("edit", "build", *change, status=1).stderr
-    assert "running for" in pepe.ctl("list").stdout
-    assert "Checks" not in pepe.ctl("show", "build").stdout
+        assert "This is a job" in daemon.ctl("edit", "build", *change, status=1).stderr
+    assert "running for" in daemon.ctl("list").stdout
+    assert "Checks" not in daemon.ctl("show", "build").stdout
     for run in runs:
         end(run, 0)
-    pepe.until("build", state="done")
-    assert "pepectl run" in pepe.ctl("again", "build", status=1).stderr
-    pepe.ctl("run", "--name", "build", "false", status=1)
-    pepe.until("build", outcome="failed")  # As a script's --after would mean it.
+    daemon.until("build", state="done")
+    assert "pepectl run" in daemon.ctl("again", "build", status=1).stderr
+    daemon.ctl("run", "--name", "build", "false", status=1)
+    daemon.until("build", outcome="failed")  # As a script's --after would mean it.
 
 
 def test_on_a_terminal_it_has_the_terminal_its_keys_and_job_control(daemon):

@@ -18,8 +18,6 @@ from tests.support.network import reserved_port
 from tests.support.polling import DEADLINE_SECONDS, eventually
 from tests.support.programs import missing, need
 
-pytestmark = pytest.mark.own_daemon
-
 
 def _with_own_run(host):
     """As root, sshd wants the empty directory in /run that its unit would make."""
@@ -38,17 +36,17 @@ class Hosts:
     def __init__(self, near, far, port):
         self.near, self.far, self.port = near, far, port
         for key in ("host", "user"):
-            far.run(need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", far.root / key)
+            far.run(need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", near.root / key)
         self.log_in_with("/bin/sh")
-        (far.root / "sshd_config").write_text(
-            f"ListenAddress 127.0.0.1:{port}\nHostKey {far.root}/host\nPidFile none\n"
-            f"AuthorizedKeysFile {far.root}/user.pub\nStrictModes no\nUsePAM no\n"
-            f"PasswordAuthentication no\nForceCommand /bin/sh {far.root}/login\n"
+        (near.root / "sshd_config").write_text(
+            f"ListenAddress 127.0.0.1:{port}\nHostKey {near.root}/host\nPidFile none\n"
+            f"AuthorizedKeysFile {near.root}/user.pub\nStrictModes no\nUsePAM no\n"
+            f"PasswordAuthentication no\nForceCommand /bin/sh {near.root}/login\n"
             f"SetEnv HOME={far.home}\n"
         )
         (near.root / "ssh_config").write_text(
             f"Host db1\n HostName 127.0.0.1\n Port {port}\n"
-            f"Host *\n IdentityFile {far.root}/user\n IdentitiesOnly yes\n BatchMode yes\n"
+            f"Host *\n IdentityFile {near.root}/user\n IdentitiesOnly yes\n BatchMode yes\n"
             " KexAlgorithms curve25519-sha256\n"  # The default takes most of a connection's CPU.
             f" StrictHostKeyChecking no\n UserKnownHostsFile {near.root}/known\n LogLevel ERROR\n"
         )
@@ -56,14 +54,14 @@ class Hosts:
         wrapper.write_text(f'#!/bin/sh\nexec {need("ssh")} -F {near.root}/ssh_config "$@"\n')
         wrapper.chmod(0o755)
         near.env["PATH"] = f"{near.home}:{near.env['PATH']}"
-        far.spawn(*_with_own_run(far), need("sshd"), "-D", "-e", "-f", far.root / "sshd_config")
+        far.spawn(*_with_own_run(far), need("sshd"), "-D", "-e", "-f", near.root / "sshd_config")
         eventually(self._listens, "sshd")
 
     def log_in_with(self, shell, first="", **variables):
         """Stand in for the account's home and login shell, which are not the test's to change."""
         login = self.far.env | {"PATH": f"{BIN}:/usr/bin:/bin", "WHERE": "far"} | variables
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in login.items())
-        (self.far.root / "login").write_text(
+        (self.near.root / "login").write_text(
             f'{exports}cd {self.far.work}\n{first}\nexec {shell} -c "$SSH_ORIGINAL_COMMAND"\n'
         )
 
@@ -107,9 +105,12 @@ def hosts(daemon, tmp_path):
     near = Installation(tmp_path / "near")
     try:
         with reserved_port() as port:
-            yield Hosts(near, daemon, port)
+            yield (hosts := Hosts(near, daemon, port))
     finally:
         near.close()
+    for pid in hosts.far_ends():  # One that stayed would take the next test's messages.
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
@@ -138,7 +139,7 @@ def test_exit_statuses_and_stdin_come_through(hosts):
 
 
 def test_ssh_gets_the_same_command_line_whatever_the_arguments(hosts):
-    seen = hosts.far.root / "seen"
+    seen = hosts.near.root / "seen"
     hosts.log_in_with("/bin/sh", first=f'echo "$SSH_ORIGINAL_COMMAND" >> {seen}')
     bulk = [f"--env=V{number}={os.urandom(20_000).hex()}" for number in range(2)]  # Over a pipeful.
     hosts.ctl("watch", "add", "w", "--probe", 'test "$KEY" = s3cret', "--env", "KEY=s3cret", *bulk)

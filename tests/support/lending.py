@@ -1,7 +1,7 @@
 """One daemon for many tests, since starting it and loading its libraries is most of their cost."""
 
 import shutil
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -108,28 +108,29 @@ class Lender(Installation):
 
 
 class Pool:
-    """Lends one daemon for as long as it comes back as good as new, and then another."""
+    """Lends each daemon for as long as it comes back as good as new."""
 
     def __init__(self, new_directory):
         self._new_directory = new_directory
-        self._spare = None
+        self._spares = []
 
     @contextmanager
     def lend(self, config="", conversations=()):
-        pepe, self._spare = self._spare or self._new_lender(), None
+        pepe = self._spares.pop() if self._spares else self._new_lender()
         environment = dict(pepe.env)
         try:
             with pepe.lend(config, conversations):
                 yield pepe
             if pepe.env == environment and _settles(pepe):
-                self._spare = pepe
+                self._spares.append(pepe)
         finally:
-            if not self._spare:
+            if pepe not in self._spares:
                 _retire(pepe)
 
     def close(self):
-        if self._spare:
-            _retire(self._spare)
+        with ExitStack() as stack:
+            for pepe in self._spares:
+                stack.callback(_retire, pepe)
 
     def _new_lender(self):
         pepe = Lender(self._new_directory())

@@ -30,16 +30,16 @@ def test_each_check_is_one_call_and_a_yes_fires_with_its_reason(agent, model):
     assert "3 calls, 126 tokens" in shown
 
 
-def test_the_defaults_bound_the_bill(pepe, model):
-    pepe.config.write_text(model.config)
+def test_the_defaults_bound_the_bill(agent, model):
+    agent.config.write_text(model.config)
+    agent.reload()
     model.default = verdict(False)
-    pepe.start()
-    added = pepe.ctl("watch", "add", "rain", "--ask", "Is it raining?", "--every", "10", "--json")
+    added = agent.ctl("watch", "add", "rain", "--ask", "Is it raining?", "--every", "10", "--json")
     watch = json.loads(added.stdout)
     assert (watch["interval"], watch["max_checks"], watch["check_timeout"]) == (300, 720, 120)
     assert "raised to the minimum" in added.stderr
     assert "the model can see nothing" in added.stderr
-    assert ask(pepe)["notices"] == []
+    assert ask(agent)["notices"] == []
 
 
 def test_unclear_and_negative_verdicts_never_fire_and_clear_ones_do(agent, model):

@@ -351,8 +351,7 @@ def test_a_stale_watch_is_not_worded_as_waiting_for_news(trigger, rules, words):
     assert said.count("1h") == 1
 
 
-def test_a_probe_s_null_does_not_fire_under_not(pepe):
+def test_a_probe_s_null_does_not_fire_under_not(daemon):
     rules = "--field", "a", "--equals", "ok", "--not", "--dry-run"
-    pepe.start()
-    result = pepe.ctl("add", "x", "--probe", """echo '{"a": null}'""", *rules, status=1)
+    result = daemon.ctl("add", "x", "--probe", """echo '{"a": null}'""", *rules, status=1)
     assert result.stdout.startswith("not met (a is null)")
