@@ -13,6 +13,7 @@ from pepewatchd.catalog.text import shortened
 from pepewatchd.channels.base import Channel, DeliveryError, Parcel
 from pepewatchd.channels.parts import Leaving, send_parts
 from pepewatchd.linux.clock import Clock
+from pepewatchd.linux.process import directory_is_gone
 from pepewatchd.protocol.errors import Refusal
 from pepewatchd.watches.model import Notification
 
@@ -56,9 +57,7 @@ class AppriseChannel(Channel):
 
     async def _service(self, url: str) -> "Service":
         self.accept(url)
-        try:
-            os.getcwd()
-        except FileNotFoundError:  # Apprise cannot load in a directory that has been deleted.
+        if directory_is_gone():  # Apprise could not load there.
             os.chdir("/")
         await threads.preload("apprise")
         from pepewatchd.channels.apprise_service import Service

@@ -34,6 +34,15 @@ class Stat(NamedTuple):
         return self.state in "ZX" and self.threads <= 1
 
 
+def directory_is_gone() -> bool:
+    """Say whether our working directory has been deleted."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return True
+    return False
+
+
 def read_stat(pid: int) -> Stat | None:
     """Return None if there is no such process. Raises PermissionError for a hidden one."""
     try:

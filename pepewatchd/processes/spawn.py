@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pepewatchd.linux.libc import library
+from pepewatchd.linux.process import directory_is_gone
 
 # From <spawn.h>, the same in glibc and musl.
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
@@ -32,7 +33,7 @@ def spawn(launch: Launch, *descriptors: int) -> int:
         raise ValueError("embedded null byte")
     argv, envp = _vectors(launch.arguments, launch.environment)
     envp[-2] = launch.variable
-    pid, actions = ctypes.c_int(), _actions(descriptors)
+    pid, actions = ctypes.c_int(), _actions(descriptors, from_root=directory_is_gone())
     _check(library.posix_spawn(ctypes.byref(pid), argv[0], actions, _ATTRIBUTES, argv, envp))
     return pid.value
 
@@ -48,9 +49,11 @@ def inheritable_descriptors() -> list[int]:
 
 
 @cache  # The same few numbers come up again and again, so these are kept and never freed.
-def _actions(descriptors: tuple[int, ...]) -> "ctypes.Array[ctypes.c_long]":
+def _actions(descriptors: tuple[int, ...], *, from_root: bool) -> "ctypes.Array[ctypes.c_long]":
     actions = _Opaque()
     _check(library.posix_spawn_file_actions_init(actions))
+    if from_root:  # A shell that starts in a deleted directory complains, before its cd.
+        _check(library.posix_spawn_file_actions_addchdir_np(actions, b"/"))
     for theirs, ours in enumerate(descriptors):
         _check(library.posix_spawn_file_actions_adddup2(actions, ours, theirs))
     return actions

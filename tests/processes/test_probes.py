@@ -24,6 +24,15 @@ def script(daemon, name, body):
     return {"PATH": f"{path.parent}:{daemon.env['PATH']}"}
 
 
+def test_the_daemons_deleted_directory_puts_no_complaint_in_the_output(pepe):
+    (gone := pepe.root / "gone").mkdir()
+    pepe.start(cwd=gone)
+    gone.rmdir()
+    pepe.add_probe("w", "pwd", contains="error")
+    check = pepe.checked("w")
+    assert (check["met"], check["output"].strip()) == (False, str(pepe.work))
+
+
 @pytest.mark.own_daemon
 def test_a_child_that_holds_the_pipe_neither_delays_the_fire_nor_stays(daemon):
     daemon.add("w", "--probe", "sleep 600 & echo $! >child; echo UP", "--contains", "UP")
