@@ -15,13 +15,14 @@ def each_frame_is_decoded_once(monkeypatch):
 
 @pytest.fixture
 def no_internal_errors():
-    """In place of pytest's log capture, which would keep every simulated daemon alive."""
+    """Fail on a logged exception, and let no log record keep a simulated daemon alive."""
     failures = []
 
     class Failures(logging.Handler):
         def emit(self, record):
             if record.exc_info and not isinstance(record.exc_info[1], Crash):
                 failures.append(record.exc_info[1])
+            record.exc_info, record.args = None, ()  # pytest keeps the record.
 
     logger, handler = logging.getLogger("pepewatchd"), Failures()
     logger.addHandler(handler)
