@@ -68,9 +68,8 @@ def install(wheel, tmp_path_factory):
             if way == "conda":
                 run(need("micromamba"), "create", "-yp", root / "c", "-c", "conda-forge", "python")
                 python = root / "c/bin/python"
-            run(python, "-m", "venv", "--without-pip", venv)
-            pip = sys.executable, "-m", "pip", "--python", venv / "bin/python"
-            run(*pip, "install", "--no-compile", *requirements[way])
+            run(python, "-m", "venv", venv)
+            run(venv / "bin/pip", "install", "--no-compile", *requirements[way])
         return venv
 
     return install
