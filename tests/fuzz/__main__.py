@@ -21,14 +21,20 @@ BY_NAME = {function.__name__: function for function in TARGETS}
 
 
 def fuzz(seconds, name):
-    """libFuzzer ends the process. A failing input is left as crash-* in the current directory."""
+    """libFuzzer ends the process."""
+
+    def target(data):
+        try:
+            BY_NAME[name](data)
+        except Exception:
+            print(f"{name} failed on {data!r}", flush=True)
+            raise
+
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(TARGETS[BY_NAME[name]]):
             Path(corpus, str(number)).write_bytes(seed)
         limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=1000"]
-        atheris.Setup(
-            [name, *limits, "-verbosity=0", "-print_final_stats=1", corpus], BY_NAME[name]
-        )
+        atheris.Setup([name, *limits, "-verbosity=0", "-print_final_stats=1", corpus], target)
         atheris.Fuzz()
 
 

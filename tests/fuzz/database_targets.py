@@ -48,6 +48,7 @@ TARGETS = {
         b"postgres://me:p@ss/w?rd@db:5432/app?sslmode=require&host=/run",
         b"mysql://root:%41@[::1]/app?ssl-mode=verify_ca&ssl-ca=ca.pem",
         b"rediss://:pw@cache/2",
+        b"postgres://me:\xc3%a9@db/app ?",
     ],
     database_greeting: [
         b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05IZ\0\0\0\x05I",

@@ -73,6 +73,7 @@ def spelled(url: str) -> str:
     found = _split(url)
     login, query = found["login"], _query(found)
     rest = found.string[found.start("host") :].partition("?")[0]
+    rest = re.sub(r"\s", lambda space: quote(space[0]), rest)  # A last one would be trimmed.
     if login is not None:
         rest = f"{':'.join(_escaped(_plain(each)) for each in login.split(':', 1))}@{rest}"
     pairs = "&".join(f"{_escaped(name)}={_escaped(value, '/')}" for name, value in query.items())
@@ -175,7 +176,7 @@ def _malformed() -> Refusal:
 
 
 def _plain(text: str) -> str:
-    return unquote(text, errors="surrogateescape")
+    return unquote(text.encode(errors="surrogateescape"), errors="surrogateescape")
 
 
 def _escaped(text: str, safe: str = "") -> str:
