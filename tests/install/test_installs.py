@@ -14,7 +14,7 @@ import pytest
 from tests.channels.receivers import receiver
 from tests.support.network import reserved_port
 from tests.support.polling import eventually
-from tests.support.programs import need
+from tests.support.programs import need, run
 from tests.support.telegram_server import ALICE, TelegramServer
 from tests.triggers.database.servers import PASSWORD, Servers
 
@@ -25,12 +25,6 @@ GREETING = (
     '{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": {}, '
     '"protocolVersion": "2025-06-18", "clientInfo": {"name": "test", "version": "1"}}}\n'
 )
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def lowest_versions():

@@ -1,7 +1,6 @@
 """Installed outside the checkout, Pepewatch has its data files and does its job."""
 
 import shutil
-import subprocess
 import sys
 import sysconfig
 import zipfile
@@ -9,18 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import need
+from tests.support.programs import need, run
 
 CHECKOUT = Path(__file__).parents[2]
 SOURCES = ("pepectl", "pepewatchd", "systemd", "man", "pyproject.toml", "README.md", "LICENSE")
 SITE = sysconfig.get_path("purelib")
 # Dependencies and the build backend come from the test's own environment, so no index is needed.
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.fixture(scope="module")

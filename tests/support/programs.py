@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -17,3 +18,9 @@ def need(program):
     """Return the program's path."""
     path = f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"
     return shutil.which(program, path=path) or missing(program)
+
+
+def run(*command, **options):
+    """Run a command that must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
